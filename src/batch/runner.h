@@ -12,9 +12,9 @@ typedef struct mf_runner mf_runner;
 
 /* One record on its way to becoming a row. */
 typedef struct {
-    json_object *value; /* an object that the task owns, or NULL if the record is not one */
-    mf_error problem;   /* why it is not */
-    int64_t line;
+    json_object *value;      /* an object that the task owns, or NULL if the record is not one */
+    mf_error problem;        /* why it is not */
+    const mf_record *record; /* its line and its own text */
     const mf_cancel *cancel; /* raised when the run stops, for any reason */
     mf_runner *runner;
 } mf_task;
