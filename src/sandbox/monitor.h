@@ -3,7 +3,10 @@
 
 #include "sandbox/result.h"
 
-/* One comes every 100 ms or so, and none from a shorter job. -1 is a figure that is not known. */
+/*
+ * One comes every 100 ms or so, and none from a shorter job. -1 is a figure that is not known. A
+ * job starts from nothing unless a sample at 0 ms says what was there before it, as in a session.
+ */
 typedef struct {
     int64_t at_ms;     /* since the job started */
     int64_t cpu_us;    /* so far */
@@ -15,6 +18,7 @@ typedef struct {
 
 typedef struct mf_monitor mf_monitor;
 
+/* NULL without memory, which the other two accept. */
 mf_monitor *mf_monitor_new(const mf_limits *limits);
 void mf_monitor_add(mf_monitor *monitor, const mf_sample *sample);
 /* Sets the result's usage and anomalies, reading its verdict and egress list, and frees it. */
