@@ -1,0 +1,60 @@
+#include "supervisor/supervisor.h"
+
+#include "base/io.h"
+
+#include <net/if.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/statvfs.h>
+#include <sys/syscall.h>
+
+/* How many interfaces other than lo are up. Some kernels give every namespace idle tunnels. */
+static int64_t interfaces_up(void)
+{
+    mf_auto_buf mf_buf table = MF_BUF(1 << 20);
+    mf_auto_close int probe = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (probe < 0 || mf_read_file(&table, "/proc/net/dev", NULL) < 0)
+        return -1;
+    int64_t count = 0;
+    char *rest = table.data;
+    for (const char *line; (line = strsep(&rest, "\n"));) {
+        struct ifreq request = {0};
+        if (!strchr(line, ':') || sscanf(line, " %15[^:]", request.ifr_name) != 1)
+            continue;
+        count += ioctl(probe, SIOCGIFFLAGS, &request) < 0 ||
+                 (request.ifr_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP;
+    }
+    return count;
+}
+
+/* Docker's default profile also shows as a filter, but it allows this call and mayfly's does not.
+ */
+static bool own_profile(void)
+{
+    return prctl(PR_GET_SECCOMP) == 2 &&
+           syscall(SYS_process_vm_readv, getpid(), NULL, 0UL, NULL, 0UL, 0UL) < 0;
+}
+
+json_object *facts_gather(const cgroup *group)
+{
+    const char *status = "/proc/self/status";
+    struct statvfs root;
+    json_object *facts = json_object_new_object();
+    mf_json_set_int(facts, "pid", getpid());
+    mf_json_set_int(facts, "uid", geteuid());
+    mf_json_set_int(facts, "capabilities",
+                    read_figure(status, "CapPrm:", 16) | read_figure(status, "CapBnd:", 16));
+    mf_json_set_int(facts, "no_new_privileges", prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0));
+    mf_json_set_int(facts, "seccomp", own_profile());
+    mf_json_set_int(facts, "read_only_root", statvfs("/", &root) == 0 && (root.f_flag & ST_RDONLY));
+    mf_json_set_int(facts, "interfaces", interfaces_up());
+    mf_json_set_int(facts, "memory", cgroup_read(group, LIMIT_MEMORY));
+    mf_json_set_int(facts, "swap", cgroup_read(group, LIMIT_SWAP));
+    mf_json_set_int(facts, "cpu_quota_us", cgroup_read(group, LIMIT_CPU_QUOTA));
+    mf_json_set_int(facts, "pids", cgroup_read(group, LIMIT_PIDS));
+    mf_json_set_int(facts, "cgroup_version", group->version);
+    return facts;
+}
