@@ -18,3 +18,5 @@ const char *mf_engine_host(const mf_engine *engine);
 
 /* GET /info, asked once. The engine owns the reply; only read it. */
 int mf_engine_info(json_object **out, mf_engine *engine, const mf_cancel *cancel, mf_error *err);
+/* Fails if the engine is gone, or says nothing for MAYFLY_ENGINE_TIMEOUT (30 seconds). */
+int mf_engine_ping(mf_engine *engine, const mf_cancel *cancel, mf_error *err);
