@@ -23,7 +23,8 @@ include_directories(include src)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(CORE REQUIRED IMPORTED_TARGET libcurl json-c libarchive libcrypto)
+pkg_check_modules(CORE REQUIRED IMPORTED_TARGET libcurl json-c libarchive libcrypto libssl)
+find_library(HTTP_PARSER http_parser REQUIRED)
 
 # Sets `out` to the C files under the given folders of src/.
 function(mayfly_sources out)
@@ -45,7 +46,7 @@ endif()
 # What libmayfly is made of.
 mayfly_sources(core_sources base engine wire runtime egress sandbox api)
 add_library(mayfly_core STATIC ${core_sources} ${assets_source})
-target_link_libraries(mayfly_core PUBLIC PkgConfig::CORE Threads::Threads m mayfly_flags)
+target_link_libraries(mayfly_core PUBLIC PkgConfig::CORE ${HTTP_PARSER} Threads::Threads m mayfly_flags)
 
 # What only the command and the tests use.
 mayfly_sources(front_sources batch eval gateway cli)

@@ -47,6 +47,7 @@ typedef struct mayfly_job {
     mf_strv compile, run; /* in place of the runtime's commands, with the same placeholders */
     mf_strv env;          /* NAME=VALUE; a later one wins */
     mf_limits limits;
+    int64_t compile_timeout_ms; /* 0 is the runtime's */
 
     mf_buf input; /* standard input, unless input_fd is used */
     int input_fd; /* borrowed, and read as the job runs; or -1 */

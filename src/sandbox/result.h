@@ -27,7 +27,8 @@ typedef struct mayfly_result {
 
     int64_t wall_us, cpu_us, peak_memory;
     int64_t compile_us;
-    mf_limits limits; /* as they applied to the step that gave the status */
+    mayfly_status compile_status; /* for a compile error: failed, timeout, memory_limit, ... */
+    mf_limits limits;             /* as they applied to the step that gave the status */
     bool hit_pids, hit_disk;
     mf_usage usage;
     json_object *anomalies; /* a list, or NULL for none */

@@ -28,8 +28,9 @@ static int open_anyway(int dir, const char *name, const struct stat *info)
 {
     const int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
     mode_t needed = S_ISDIR(info->st_mode) ? S_IRUSR | S_IXUSR : S_IRUSR;
-    if ((info->st_mode & needed) != needed)
-        fchmodat(dir, name, (info->st_mode | needed) & 07777, 0);
+    if ((info->st_mode & needed) != needed &&
+        fchmodat(dir, name, (info->st_mode | needed) & 07777, 0) < 0)
+        return -1;
     return openat(dir, name, flags);
 }
 

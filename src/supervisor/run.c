@@ -250,7 +250,7 @@ int run(supervisor *self, json_object *call, mf_error *err)
     job it = {.self = self,
               .channels.wire = &self->link.wire,
               .outputs = {-1, -1, -1},
-              .allowance = {most, most, MF_MAX_EVIDENCE},
+              .allowance = {most, most, most},
               .drop_excess = mf_json_bool(call, "drop_excess"),
               .proxy = -1,
               .give_up_ms = MF_NEVER};

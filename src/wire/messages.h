@@ -12,7 +12,6 @@
 #define MF_MAX_DEPTH 64
 #define MF_MAX_PATH 4095
 #define MF_MAX_SECRETS 64
-#define MF_MAX_EVIDENCE (1 << 20)
 
 /* A session's client sends PING this often. After the second, the supervisor gives it up. */
 #define MF_HEARTBEAT_MS 1000
