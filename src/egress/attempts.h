@@ -14,7 +14,7 @@ typedef struct {
     char host[MF_HOST_SIZE]; /* empty, with port 0, if the request could not be read */
     int port;
     bool refused;
-    char reason[400]; /* why it was refused, or failed though allowed */
+    char reason[600]; /* why it was refused, or failed though allowed */
     int64_t sent, received, count;
 } mf_attempt;
 

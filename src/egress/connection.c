@@ -281,7 +281,7 @@ static void note_failure(connection *c, const mf_error *err)
     if (err->code == MAYFLY_ECANCELLED)
         return;
     attempt->refused = err->code == MAYFLY_EINVALID;
-    snprintf(attempt->reason, sizeof attempt->reason, "%s", err->message);
+    snprintf(attempt->reason, sizeof attempt->reason, "%.599s", err->message);
     if (!c->answered)
         write_error(&c->link.job.out,
                     attempt->refused ? HTTP_STATUS_FORBIDDEN : HTTP_STATUS_BAD_GATEWAY,
