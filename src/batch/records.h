@@ -7,6 +7,8 @@
 #include "base/clock.h"
 #include "base/limits.h"
 
+#include <sys/stat.h>
+
 /* The limit for one job, sample or problem, and for one result. */
 #define MF_MAX_RECORD (256 * MF_MIB)
 #define MF_MAX_ROW (1024 * MF_MIB)
@@ -37,6 +39,8 @@ bool mf_records_seekable(const mf_records *records);
 int mf_records_rewind(mf_records *records, mf_error *err);
 /* Whether `path` is the file being read, by any name. */
 bool mf_records_is(const mf_records *records, const char *path);
+/* Whether `path`, which may be NULL, names this regular file. */
+bool mf_is_file(const char *path, const struct stat *file);
 
 /*
  * Calls `visit` for each object in the file, which it borrows. The first bad record or failed visit

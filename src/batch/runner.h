@@ -25,6 +25,8 @@ typedef struct {
  */
 void mf_task_run(mf_result *out, mf_task *task, const mf_job *job);
 
+#define MF_MAX_SHARDS 1000000
+
 /* The records whose index leaves `index` when divided by `count`. All zero is all of them. */
 typedef struct {
     int64_t index, count;
@@ -36,7 +38,9 @@ typedef struct {
     int64_t resumed;  /* kept from an earlier run */
     int64_t written;  /* safe in the output */
     int64_t elapsed_ms;
-    mf_strv images; /* the ids of those that jobs ran in; only filled in at the end */
+    mf_strv images; /* the ids of those that jobs ran in */
+    /* The `error` of the earliest row of each kind; only filled in at the end. */
+    mf_error first_invalid, first_fault;
 } mf_run_state;
 
 typedef struct {
@@ -71,5 +75,6 @@ typedef struct {
     void *progress_context;
 } mf_run;
 
-/* Returns 0 if every record has its row in the output. Either way, free out->images. */
+/* Returns 0 if every record has its row in the output. Either way, free out->images.
+ * `err` must not be NULL. */
 int mf_run_records(mf_run_state *out, const mf_run *run, const mf_cancel *cancel, mf_error *err);
