@@ -7,7 +7,6 @@
 #include <spawn.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -37,20 +36,17 @@ static int spawn(pid_t *pid, char *const argv[], int stream, int errors)
     return problem;
 }
 
-int mf_child_start(mf_child *child, char *const argv[])
+int mf_child_start(mf_child *child, char *const argv[], int stream)
 {
-    int pair[2];
     mf_auto_close int errors = memfd_create("stderr", MFD_CLOEXEC);
-    if (errors < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+    if (errors < 0)
         return -1;
-    mf_auto_close int ours = pair[0];
-    mf_auto_close int theirs = pair[1];
     pid_t pid = 0;
-    errno = spawn(&pid, argv, theirs, errors);
+    errno = spawn(&pid, argv, stream, errors);
     if (errno)
         return -1;
     *child = (mf_child){.pid = pid, .errors = mf_steal_fd(&errors)};
-    return mf_steal_fd(&ours);
+    return 0;
 }
 
 void mf_child_last_words(mf_buf *out, const mf_child *child)

@@ -11,8 +11,8 @@ typedef struct {
     int errors; /* a memory file with its standard error */
 } mf_child;
 
-/* Returns a socket to its standard input and output, or -1 with errno set. */
-int mf_child_start(mf_child *child, char *const argv[]);
+/* `stream` becomes its standard input and output. Returns -1 with errno set. */
+int mf_child_start(mf_child *child, char *const argv[], int stream);
 /* Appends the last line of its standard error, made printable. */
 void mf_child_last_words(mf_buf *out, const mf_child *child);
 /* Kills it if it still runs. */

@@ -1,5 +1,7 @@
 #include "engine/link.h"
 
+#include "base/codec.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <string.h>
@@ -16,18 +18,11 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose, struct cur
 {
     (void)purpose;
     mf_link *link = context;
-    mf_child_end(&link->ssh);
-    int fd = link->endpoint->ssh.count
-                 ? mf_child_start(&link->ssh, link->endpoint->ssh.items)
-                 : socket(to->family, to->socktype | SOCK_CLOEXEC, to->protocol);
+    int fd = -1;
+    if (!link->endpoint->ssh.count || mf_tunnel_listen(&link->tunnel) == 0)
+        fd = socket(to->family, to->socktype | SOCK_CLOEXEC, to->protocol);
     link->open_errno = fd < 0 ? errno : 0;
     return fd;
-}
-
-static int already_connected(void *context, curl_socket_t fd, curlsocktype purpose)
-{
-    (void)context, (void)fd, (void)purpose;
-    return CURL_SOCKOPT_ALREADY_CONNECTED;
 }
 
 /* Gives ssh a moment to pass on what it holds, since it is killed next. */
@@ -47,7 +42,9 @@ mf_link *mf_link_new(const mf_endpoint *endpoint)
     if (!link)
         return NULL;
     *link = (mf_link){.endpoint = endpoint, .easy = curl_easy_init(), .multi = curl_multi_init()};
-    if (link->easy && link->multi)
+    if (link->easy && link->multi &&
+        (!endpoint->ssh.count ||
+         mf_random_hex(link->tunnel.name, sizeof link->tunnel.name, NULL) == 0))
         return link;
     mf_link_free(link);
     return NULL;
@@ -60,7 +57,7 @@ void mf_link_free(mf_link *link)
     curl_multi_remove_handle(link->multi, link->easy);
     curl_easy_cleanup(link->easy);
     curl_multi_cleanup(link->multi);
-    mf_child_end(&link->ssh);
+    mf_tunnel_close(&link->tunnel);
     free(link);
 }
 
@@ -92,9 +89,7 @@ void mf_link_prepare(mf_link *link)
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, link);
     if (endpoint->ssh.count) {
-        /* Never opened: it keeps libcurl from looking up a name or setting TCP options. */
-        curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, "ssh");
-        curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, already_connected);
+        curl_easy_setopt(easy, CURLOPT_ABSTRACT_UNIX_SOCKET, link->tunnel.name);
         curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, close_ssh_socket);
     } else if (endpoint->socket) {
         curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, endpoint->socket);
@@ -104,10 +99,17 @@ void mf_link_prepare(mf_link *link)
     }
 }
 
+int mf_link_tend(mf_link *link, mf_error *err)
+{
+    if (mf_tunnel_accept(&link->tunnel, link->endpoint->ssh.items) < 0)
+        return mf_fail_errno(err, "cannot run ssh to reach %s", link->endpoint->host);
+    return 0;
+}
+
 static int explain_ssh(const mf_link *link, const char *detail, mf_error *err)
 {
     mf_auto_buf mf_buf words = MF_BUF(2000);
-    mf_child_last_words(&words, &link->ssh);
+    mf_child_last_words(&words, &link->tunnel.ssh);
     return mf_fail(err, MAYFLY_EENGINE,
                    "cannot reach the Docker engine at %s (%s); ssh must log in there without a "
                    "prompt and be able to run `docker version`",
@@ -139,8 +141,7 @@ int mf_link_explain(const mf_link *link, CURLcode code, mf_error *err)
         return mf_no_memory(err);
     if (code == CURLE_COULDNT_CONNECT && link->open_errno) {
         errno = link->open_errno;
-        return mf_fail_errno(err, "cannot %s to reach the Docker engine at %s",
-                             endpoint->ssh.count ? "run ssh" : "open a socket", endpoint->host);
+        return mf_fail_errno(err, "cannot open a socket to the Docker engine");
     }
     if (endpoint->ssh.count)
         return explain_ssh(link, detail, err);

@@ -84,13 +84,26 @@ static int ask(mf_buf *answer, int fd, const char *registry, const mf_cancel *ca
     }
 }
 
+/* Returns a socket to the helper, or -1 with errno set. */
+static int start_helper(mf_child *child, char *program)
+{
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return -1;
+    mf_auto_close int ours = pair[0];
+    mf_auto_close int theirs = pair[1];
+    if (mf_child_start(child, (char *[]){program, "get", NULL}, theirs) < 0)
+        return -1;
+    return mf_steal_fd(&ours);
+}
+
 static int from_helper(json_object *login, const char *helper, const char *registry,
                        const mf_cancel *cancel, mf_error *err)
 {
     char program[256];
     snprintf(program, sizeof program, "docker-credential-%s", helper);
     MF_CLEANUP(mf_child_end) mf_child child = {0};
-    mf_auto_close int fd = mf_child_start(&child, (char *[]){program, "get", NULL});
+    mf_auto_close int fd = start_helper(&child, program);
     if (fd < 0)
         return mf_invalid_errno(err, "cannot run %s, which Docker's config.json names", program);
     MF_CLEANUP(mf_buf_wipe) mf_buf answer = MF_BUF(MF_MIB);

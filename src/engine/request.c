@@ -44,7 +44,7 @@ static int frozen(const mf_engine *engine, int64_t ms, mf_error *err)
 }
 
 /* Counts one tick of silence, and fails once there is no more hope. */
-static int keep_vigil(vigil *v, mf_error *err) // NOLINT(misc-no-recursion): a ping sends no ping
+static int keep_vigil(vigil *v, mf_error *err)
 {
     mf_engine *engine = v->engine;
     /* What cleans up after a frozen engine should not wait for it all over again. */
@@ -136,7 +136,7 @@ static int on_rewind(void *context, curl_off_t offset, int origin)
 }
 
 /* Runs the link's transfer to its end, or until a callback or a quiet stream stops it. */
-static int drive(transfer *t) // NOLINT(misc-no-recursion)
+static int drive(transfer *t)
 {
     CURLM *multi = t->link->multi;
     const int64_t *quiet_ms = t->request->quiet_ms;
@@ -144,6 +144,8 @@ static int drive(transfer *t) // NOLINT(misc-no-recursion)
     CURLMcode problem = curl_multi_add_handle(multi, t->link->easy);
     for (int running = 1; !problem;) {
         problem = curl_multi_perform(multi, &running);
+        if (mf_link_tend(t->link, t->err) < 0)
+            return -1;
         if (problem || !running)
             break;
         if (mf_now_ms() >= tick) {
@@ -223,7 +225,7 @@ static int set_body(transfer *t)
     return 0;
 }
 
-static int exchange(transfer *t) // NOLINT(misc-no-recursion)
+static int exchange(transfer *t)
 {
     const mf_request *request = t->request;
     const mf_engine *engine = t->vigil.engine;
@@ -282,7 +284,6 @@ static int conclude(json_object **reply, transfer *t)
     return 0;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion)
 int mf_request_send(json_object **reply, mf_engine *engine, mf_request *request, mf_error *err)
 {
     if (reply)

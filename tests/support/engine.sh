@@ -1,0 +1,60 @@
+#!/bin/bash
+# Keeps the private engine of engine.c: engine.sh SCRATCH. Runs each NUL-terminated script from
+# standard input and prints its exit code. At end of file all that was started ends.
+set -u
+export PATH=$PATH:/usr/sbin:/sbin
+SCRATCH=$1
+CGROUP=${SCRATCH##*/}
+DATA=/run/docker
+export DOCKER_HOST=unix://$SCRATCH/docker.sock
+
+if [ $$ != 1 ]; then
+    unshare --pid --fork --kill-child --mount-proc --net bash "$0" "$@"
+    shopt -s nullglob
+    for group in /sys/fs/cgroup/{,*/}"$CGROUP"; do
+        [ ! -d "$group" ] || find "$group" -depth -type d -delete
+    done
+    exit
+fi
+
+# await COMMAND...: until it succeeds, so long as the last background process runs.
+await() {
+    until "$@" >/dev/null 2>&1; do
+        kill -0 $! || return 1
+        sleep 0.05
+    done
+}
+
+start() {
+    rm -f $DATA/pid
+    # With no bridge, dockerd deletes docker0, but in this namespace there is none.
+    dockerd --config-file $DATA/daemon.json --data-root $DATA/data --exec-root $DATA/exec \
+        --pidfile $DATA/pid -H "$DOCKER_HOST" --bridge=none --iptables=false --ip-masq=false \
+        --exec-opt native.cgroupdriver=cgroupfs --cgroup-parent "/$CGROUP" \
+        "${ARGUMENTS[@]}" >>engine.log 2>&1 &
+    DOCKERD=$!
+    await curl -sf --unix-socket "$SCRATCH/docker.sock" http://localhost/_ping ||
+        { tail -n 5 engine.log && return 1; }
+}
+
+# signal NAME, and wait for the end.
+end() {
+    [ -n "$DOCKERD" ] || return 0
+    kill -"$1" "$DOCKERD" && kill -CONT "$DOCKERD"
+    wait "$DOCKERD"
+    DOCKERD=
+}
+
+ARGUMENTS=()
+DOCKERD=
+cd "$SCRATCH" || exit
+ip link set lo up
+# A dockerd adopts the containerd, the shims and the plugins that it finds here.
+for folder in /run/containerd $DATA; do
+    mkdir -p "$folder" && mount -t tmpfs -o mode=711 tmpfs "$folder" || exit
+done
+echo '{}' >$DATA/daemon.json
+while IFS= read -rd '' script; do
+    eval "$script" </dev/null >engine.out 2>&1
+    echo $?
+done
