@@ -31,7 +31,7 @@ static int split_url(url_parts *out, const char *host, mf_error *err)
     const char *rest = strstr(host, "://");
     rest = rest ? rest + 3 : host;
     char text[PATH_MAX];
-    snprintf(text, sizeof text, "tcp://%s%s", *rest == ':' || !*rest ? "localhost" : "", rest);
+    snprintf(text, sizeof text, "tcp://%s%s", *rest == ':' ? "localhost" : "", rest);
     CURLU *url = curl_url();
     if (url && curl_url_set(url, CURLUPART_URL, text, CURLU_NON_SUPPORT_SCHEME) == CURLUE_OK) {
         curl_url_get(url, CURLUPART_USER, &out->user, CURLU_URLDECODE);
@@ -75,6 +75,8 @@ static int use_ssh(mf_endpoint *endpoint, const url_parts *url, mf_error *err)
     if (url->port)
         failed |= mf_strv_addf(argv, "-p%s", url->port);
     failed |= mf_strv_add(argv, "-oConnectTimeout=30");
+    /* With no terminal to ask on, ssh would try empty passwords. */
+    failed |= mf_strv_add(argv, "-oBatchMode=yes");
     failed |= mf_strv_add(argv, "-T");
     failed |= mf_strv_add(argv, "--");
     const char *name = url->name + (*url->name == '[');

@@ -19,7 +19,8 @@ static void registry_of(char *out, size_t size, const char *reference)
 {
     int len = (int)strcspn(reference, "/");
     snprintf(out, size, "%.*s", len, reference);
-    bool named = reference[len] && (strpbrk(out, ".:") || strcmp(out, "localhost") == 0);
+    bool named = reference[len] &&
+                 (strpbrk(out, ".:ABCDEFGHIJKLMNOPQRSTUVWXYZ") || strcmp(out, "localhost") == 0);
     if (!named || strcmp(out, "docker.io") == 0 || strcmp(out, "index.docker.io") == 0)
         snprintf(out, size, HUB);
 }
