@@ -1,0 +1,199 @@
+#include "eval/chat.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* Both bound the work on a reply that repeats itself without end. */
+#define MAX_BLOCKS 256
+#define MAX_HELPERS 16
+
+typedef struct {
+    size_t indent, width;
+    char mark;
+    char tag[32];
+} fence;
+
+typedef struct {
+    mf_buf code;
+    int rank; /* 2 if tagged with the language, 1 if not tagged, 0 if with something else */
+    bool defines_entry;
+} block;
+
+typedef struct {
+    const mf_language *language;
+    const char *entry;
+    block *items;
+    size_t count;
+} blocks;
+
+static void free_blocks(blocks *all)
+{
+    for (size_t i = 0; i < all->count; i++)
+        mf_buf_free(&all->items[i].code);
+    free(all->items);
+}
+
+static const char *next_line(const char *line)
+{
+    const char *end = strchrnul(line, '\n');
+    return end + (*end != '\0');
+}
+
+static bool read_fence(fence *out, const char *line)
+{
+    out->indent = strspn(line, " \t");
+    const char *marks = line + out->indent;
+    out->mark = *marks;
+    out->width = strspn(marks, *marks == '~' ? "~" : "`");
+    if (out->width < 3)
+        return false;
+    const char *tag = marks + out->width + strspn(marks + out->width, " \t");
+    snprintf(out->tag, sizeof out->tag, "%.*s", (int)strcspn(tag, " \t\r\n:{"), tag);
+    /* Backquotes later in the line make it inline code. */
+    return tag[strcspn(tag, "`\n")] != '`';
+}
+
+static const char *find_fence(fence *out, const char *line)
+{
+    for (; *line; line = next_line(line))
+        if (read_fence(out, line))
+            return line;
+    return NULL;
+}
+
+/* The line that closes `open`, or the end of a reply that was cut short. */
+static const char *find_close(const fence *open, const char *line)
+{
+    fence close;
+    for (; *line; line = next_line(line))
+        if (read_fence(&close, line) && close.mark == open->mark && close.width >= open->width &&
+            !close.tag[0] && close.indent < open->indent + 4)
+            break;
+    return line;
+}
+
+/* Whether `place` is inside a long string or a block comment of the code that starts at `text`. */
+static bool is_quoted(const char *text, const char *place)
+{
+    static const char *const pairs[][2] = {{"\"\"\"", "\"\"\""}, {"'''", "'''"}, {"/*", "*/"}};
+    for (const char *at = text; at < place; at++)
+        for (size_t i = 0; i < MF_COUNT(pairs); i++) {
+            size_t len = strlen(pairs[i][0]);
+            if (strncmp(at, pairs[i][0], len) != 0 || (at > text && at[-1] == '`'))
+                continue;
+            const char *end = strstr(at + len, pairs[i][1]);
+            if (!end || end > place)
+                return end != NULL;
+            at = end + len - 1;
+            break;
+        }
+    return false;
+}
+
+static int add_block(blocks *all, const char *start, const char *end, const fence *open)
+{
+    block *added = MF_PUSH(all->items, all->count);
+    if (!added)
+        return -1;
+    added->code = MF_BUF((size_t)(end - start) + 1);
+    for (const char *line = start; line < end; line = next_line(line)) {
+        const char *text = line + MF_MIN(open->indent, strspn(line, " \t"));
+        mf_buf_add(&added->code, text, (size_t)(next_line(line) - text));
+    }
+    if (added->code.len && added->code.data[added->code.len - 1] != '\n')
+        mf_buf_puts(&added->code, "\n");
+    added->rank =
+        !open->tag[0] || !all->language ? 1 : 2 * mf_language_is(all->language, open->tag);
+    added->defines_entry =
+        all->language && mf_find_definition(all->language, mf_buf_text(&added->code), all->entry);
+    return added->code.failed ? -1 : 0;
+}
+
+/* A prompt may have opened the first block, so that the reply starts with code and closes it. */
+static bool starts_in_block(const blocks *all, const char *reply, const char *first)
+{
+    fence open;
+    if (!read_fence(&open, first) || open.tag[0] || reply + strspn(reply, " \t\r\n") >= first)
+        return false;
+    const char *text = reply + strspn(reply, "\r\n");
+    if (*text == '\t' || strspn(text, " ") >= 2)
+        return true;
+    const char *rest = next_line(first);
+    if (!rest[strspn(rest, " \t\r\n")])
+        return true;
+    mf_definition cursor = {.next = reply};
+    return all->language && mf_next_definition(&cursor, all->language) && cursor.line < first &&
+           strcmp(cursor.name, all->entry) == 0;
+}
+
+static int split(blocks *all, const char *reply, const char *line)
+{
+    fence open = {0};
+    if (starts_in_block(all, reply, line)) {
+        if (add_block(all, reply, line, &open) < 0)
+            return -1;
+        all->items[0].rank = 3;
+        line = next_line(line);
+    }
+    while (all->count < MAX_BLOCKS && (line = find_fence(&open, line))) {
+        const char *start = next_line(line);
+        const char *end = find_close(&open, start);
+        if (add_block(all, start, end, &open) < 0)
+            return -1;
+        line = next_line(end);
+    }
+    return 0;
+}
+
+static int merit(const block *candidate)
+{
+    return candidate->rank == 3 ? 8 : 4 * candidate->defines_entry + candidate->rank;
+}
+
+/* The last of the best, since models correct themselves; but not a scrap that shows its use. */
+static const block *choose(const blocks *all)
+{
+    const block *longest = all->items;
+    for (const block *b = all->items; b < all->items + all->count; b++)
+        if (merit(b) > merit(longest) ||
+            (merit(b) == merit(longest) && b->code.len > longest->code.len))
+            longest = b;
+    const block *chosen = longest;
+    for (const block *b = longest; b < all->items + all->count; b++)
+        if (merit(b) == merit(longest) &&
+            (b->defines_entry || 2 * b->code.len >= longest->code.len))
+            chosen = b;
+    return chosen;
+}
+
+/* Whether `other` defines something that `code` uses and lacks. */
+static bool helps(const blocks *all, const block *other, const char *code)
+{
+    mf_definition cursor = {.next = mf_buf_text(&other->code)};
+    for (int i = 0; i < MAX_HELPERS && mf_next_definition(&cursor, all->language); i++)
+        if (mf_find_word(code, cursor.name))
+            return !mf_find_definition(all->language, code, cursor.name);
+    return false;
+}
+
+int mf_chat_extract(mf_buf *out, const char *reply, const mf_language *language, const char *entry)
+{
+    fence open;
+    const char *thought = strstr(reply, "</think>");
+    if (thought && find_fence(&open, thought + strlen("</think>")))
+        reply = thought + strlen("</think>");
+    const char *first = find_fence(&open, reply);
+    if (!first || is_quoted(reply, first))
+        return 0;
+    MF_CLEANUP(free_blocks) blocks all = {.language = language, .entry = entry};
+    if (split(&all, reply, first) < 0 || !all.count)
+        return -1;
+
+    const block *chosen = choose(&all);
+    const char *code = mf_buf_text(&chosen->code);
+    for (const block *b = all.items; b < all.items + MF_MIN(all.count, MAX_HELPERS); b++)
+        if (chosen->defines_entry && !b->defines_entry && b->rank > 0 && helps(&all, b, code))
+            mf_buf_printf(out, "%s\n", mf_buf_text(&b->code));
+    mf_buf_puts(out, code);
+    return out->failed ? -1 : 1;
+}
