@@ -1,6 +1,6 @@
 # Compiles the files that an installed binary needs into the library: see src/base/assets.h.
 file(GLOB_RECURSE asset_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-  image/* seccomp/*.json src/*.html src/*.css src/*.js src/*.json)
+  image/* seccomp/*.json src/*.html src/*.css src/*.js src/*.json src/*.py)
 list(FILTER asset_files EXCLUDE REGEX "__pycache__|\\.md$")
 
 set(assets_source ${PROJECT_BINARY_DIR}/assets.c)

@@ -14,10 +14,16 @@ void mf_json_release(json_object **value)
 int mf_json_parse(json_object **out, const char *text, size_t len, mf_error *err)
 {
     *out = NULL;
-    if (len >= INT_MAX)
-        return mf_invalid(err, "JSON of 2 GB or more cannot be read");
     if (!mf_utf8_valid(text, len))
         return mf_invalid(err, "not valid JSON: the text is not UTF-8; save it as UTF-8");
+    return mf_json_parse_bytes(out, text, len, err);
+}
+
+int mf_json_parse_bytes(json_object **out, const char *text, size_t len, mf_error *err)
+{
+    *out = NULL;
+    if (len >= INT_MAX)
+        return mf_invalid(err, "JSON of 2 GB or more cannot be read");
     json_tokener *tokener = json_tokener_new_ex(MF_JSON_MAX_DEPTH);
     if (!tokener)
         return mf_no_memory(err);
@@ -182,4 +188,12 @@ void mf_json_set_int(json_object *object, const char *key, int64_t value)
 void mf_json_set_bool(json_object *object, const char *key, bool value)
 {
     mf_json_set(object, key, json_object_new_boolean(value));
+}
+
+json_object *mf_json_copy(json_object *value)
+{
+    json_object *copy = NULL;
+    if (value)
+        json_object_deep_copy(value, &copy, NULL);
+    return copy;
 }

@@ -13,6 +13,8 @@ void mf_json_release(json_object **value);
 
 /* Exactly one strict JSON value in UTF-8, with nothing but white space after it. */
 int mf_json_parse(json_object **out, const char *text, size_t len, mf_error *err);
+/* The same with any bytes in strings, for what mayfly wrote itself. */
+int mf_json_parse_bytes(json_object **out, const char *text, size_t len, mf_error *err);
 /* One line, valid until the value changes or goes. len may be NULL. */
 const char *mf_json_text(json_object *value, size_t *len);
 
@@ -57,3 +59,6 @@ json_object *mf_json_push(json_object *array, json_object *value);
 void mf_json_set_string(json_object *object, const char *key, const char *text);
 void mf_json_set_int(json_object *object, const char *key, int64_t value);
 void mf_json_set_bool(json_object *object, const char *key, bool value);
+
+/* A deep copy, since two threads may not share even a reference count. NULL for NULL. */
+json_object *mf_json_copy(json_object *value);

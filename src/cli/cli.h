@@ -14,6 +14,7 @@ typedef struct {
     mf_job job;       /* from the options that describe a job; run's own, or defaults for many */
     mf_strv operands; /* the words that are not options */
     mf_strv rest;     /* the words after -- */
+    mf_strv secret_variables; /* those of the host that secrets came from */
 
     const char *host, *code, *output, *isolation, *shard;
     bool json, force, stats, resume;
@@ -53,6 +54,8 @@ void cli_say(const char *format, ...) MF_PRINTF(1, 2);
 /* Both say it and return the exit code: 125, or 128+n for an error that signal n caused. */
 int cli_fail(const mf_error *err);
 int cli_failf(const char *format, ...) MF_PRINTF(1, 2);
+/* Installs the handlers behind `cancel`. */
+const mf_cancel *cli_catch_signals(mf_error *err);
 /* The signal that raised `cancel`, or 0. SIGPIPE is ignored. */
 int cli_signal(void);
 /* One line on standard output. Returns 0, or an exit code if it could not be written. */
@@ -63,3 +66,6 @@ int cli_open_client(mf_client **out, const cli_args *args, mf_client_options opt
                     mf_error *err);
 #define cli_auto_client MF_CLEANUP(cli_close_client)
 void cli_close_client(mf_client **client);
+
+/* Runs args->job as a local program would run, for run and exec. Returns the exit code. */
+int cli_foreground(cli_args *args);

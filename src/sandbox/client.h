@@ -1,8 +1,8 @@
 /* The way into the sandbox for every front end: a job in, a result out. Safe across threads. */
 #pragma once
 
-#include "runtime/image.h"
 #include "sandbox/result.h"
+#include "sandbox/spec.h"
 
 typedef struct mayfly_client mf_client;
 
@@ -37,6 +37,10 @@ int mf_client_resolve(const mf_runtime **runtime, mf_limits *limits, mf_client *
 /* Finds or builds the image that `job` would run in, so that a failure is met once and early. */
 int mf_client_prepare(mf_image_id *out, mf_client *client, const mf_job *job,
                       const mf_cancel *cancel, mf_error *err);
+
+/* The container that `job` would get. Its runtime and image live as long as the client. */
+int mf_client_shape(mf_shape *out, mf_client *client, const mf_job *job, const mf_cancel *cancel,
+                    mf_error *err);
 
 /*
  * Runs the job on the calling thread and always fills in *out, which must be freed. The caller

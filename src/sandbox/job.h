@@ -108,3 +108,7 @@ int mf_job_from_json(mf_job *out, json_object *object, const mf_job *base, mf_er
 
 /* Turns "/work/a", "./a" or "a//b/" into a clean path under /work, or "." for /work itself. */
 int mf_work_path(char **out, const char *path, mf_error *err);
+
+int mf_secrets_add(mf_secret **secrets, size_t *count, const char *name, const void *value,
+                   size_t len);
+void mf_secrets_free(mf_secret **secrets, size_t *count);

@@ -59,6 +59,7 @@ typedef struct mayfly_result {
 #define mf_auto_result MF_CLEANUP(mf_result_free)
 
 void mf_result_free(mf_result *result);
+void mf_result_drop_files(mf_result *result);
 /* Makes it `invalid`, `cancelled` or `sandbox_error`, by the error's code. */
 void mf_result_fail(mf_result *result, const mf_error *err);
 /* Copies the job's id and metadata. */

@@ -98,7 +98,7 @@ static void answer_call(supervisor *self, const mf_buf *text, mf_error *err)
     mf_auto_json json_object *call = NULL;
     mf_wire_done done = {0};
     self->link.cancelled = false;
-    if (mf_json_parse(&call, text->data, text->len, err) == 0)
+    if (mf_json_parse_bytes(&call, text->data, text->len, err) == 0)
         perform(self, call, &done, err);
     done.code = err->code;
     done.clean = mf_json_bool(call, "reset") && reset(self);

@@ -1,0 +1,47 @@
+#include "sandbox/check.h"
+
+#include "runtime/image.h"
+
+#define ENGINE_FIX "use a stock Docker engine with runc or gVisor"
+#define CGROUP_FIX(controller)                                              \
+    "enable the " controller                                                \
+    " cgroup controller; rootless Docker needs cgroup v2 with systemd and " \
+    "Delegate=cpu memory pids in user@.service"
+
+void mf_check_facts(mf_check out[MF_CHECKS], json_object *facts, const mf_limits *limits)
+{
+    const struct {
+        const char *name, *protection, *fix;
+        int64_t least, most;
+    } rules[MF_CHECKS] = {
+        {"pid", "a process namespace", ENGINE_FIX, 1, 1},
+        {"uid", "a non-root user", ENGINE_FIX, MF_SANDBOX_UID, MF_SANDBOX_UID},
+        {"capabilities", "no capabilities", ENGINE_FIX, 0, 0},
+        {"no_new_privileges", "no-new-privileges", ENGINE_FIX, 1, 1},
+        {"seccomp", "mayfly's seccomp filter", "use a kernel and an engine built with seccomp", 1,
+         1},
+        {"read_only_root", "a read-only root", ENGINE_FIX, 1, 1},
+        {"interfaces", "no network", ENGINE_FIX, 0, 0},
+        {"memory", "the memory limit", CGROUP_FIX("memory"), 1, limits->memory},
+        {"swap", "no swap", "boot the engine's kernel with swapaccount=1", 0, 0},
+        {"cpu_quota_us", "the CPU limit", CGROUP_FIX("cpu"), 1, limits->millicpus * 100},
+        {"pids", "the process limit", CGROUP_FIX("pids"), 1, limits->pids + 2},
+    };
+    for (size_t i = 0; i < MF_CHECKS; i++) {
+        int64_t found = mf_json_int(facts, rules[i].name, -1);
+        out[i] = (mf_check){rules[i].name, rules[i].protection, rules[i].fix,
+                            found >= rules[i].least && found <= rules[i].most, found};
+    }
+}
+
+int mf_check_require(json_object *facts, const mf_limits *limits, mf_error *err)
+{
+    mf_check checks[MF_CHECKS];
+    mf_check_facts(checks, facts, limits);
+    for (size_t i = 0; i < MF_CHECKS; i++)
+        if (!checks[i].held)
+            return mf_fail(err, MAYFLY_EENGINE,
+                           "nothing was run, since the engine did not give the container %s: %s",
+                           checks[i].protection, checks[i].fix);
+    return 0;
+}
