@@ -153,7 +153,7 @@ static int take_exit(exchange *it, const mf_frame *frame, mf_error *err)
     if (!it->cancelled)
         it->deadline_ms = MF_NEVER;
     mf_channels_close(&it->channels);
-    return end_outputs(it, it->report.stop != MF_STOP_OUTPUT && !it->report.truncated, err);
+    return end_outputs(it, it->report.stop == MF_STOP_NONE && !it->report.truncated, err);
 }
 
 static int take_done(exchange *it, const mf_frame *frame, mf_error *err)
@@ -226,7 +226,7 @@ static int converse(exchange *it, const mf_cancel *cancel, mf_error *err)
     const mf_call *call = it->call;
     const mf_job *job = call->job;
     mf_box *box = it->box;
-    if (mf_request_send(box, call, cancel, err) < 0 ||
+    if (mf_call_send(box, call, cancel, err) < 0 ||
         (call->with_files && mf_pack(box, call, cancel, err) < 0))
         return -1;
     it->files.secrets = box->secrets;
@@ -342,7 +342,7 @@ int mf_box_call(mf_result *result, mf_box *box, const mf_call *call, const mf_ca
                              .out_dir = running ? job->out_dir : NULL,
                              .force = job->force,
                              .names_only = running && job->collect_mode == MF_COLLECT_NAMES,
-                             .budget = mf_request_file_budget(call),
+                             .budget = mf_call_file_budget(call),
                              .root = -1,
                              .dir = -1,
                              .fd = -1},

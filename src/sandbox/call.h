@@ -38,6 +38,6 @@ int mf_box_call(mf_result *result, mf_box *box, const mf_call *call, const mf_ca
 /* pack.c: sends the call's files as a tar. */
 int mf_pack(mf_box *box, const mf_call *call, const mf_cancel *cancel, mf_error *err);
 /* request.c: sends the secrets and the CALL. */
-int mf_request_send(mf_box *box, const mf_call *call, const mf_cancel *cancel, mf_error *err);
+int mf_call_send(mf_box *box, const mf_call *call, const mf_cancel *cancel, mf_error *err);
 /* The most bytes of files that the call may bring back. */
-int64_t mf_request_file_budget(const mf_call *call);
+int64_t mf_call_file_budget(const mf_call *call);

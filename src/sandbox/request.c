@@ -50,7 +50,7 @@ static int add_proxy_env(mf_strv *env, const mf_strv *hosts)
     return rc | mf_strv_add(env, "NO_PROXY=localhost,127.0.0.1,::1," MF_HOSTNAME);
 }
 
-int64_t mf_request_file_budget(const mf_call *call)
+int64_t mf_call_file_budget(const mf_call *call)
 {
     bool in_result = call->step == MF_STEP_RUN && !call->job->out_dir;
     return in_result ? MF_MIN(call->limits.disk, MAX_FILES_IN_RESULT) : call->limits.disk;
@@ -76,7 +76,7 @@ static void add_collect(json_object *request, const mf_call *call)
     }
     mf_json_set_bool(collect, "changed", !running || job->collect_mode == MF_COLLECT_CHANGED);
     mf_json_set_bool(collect, "names_only", running && job->collect_mode == MF_COLLECT_NAMES);
-    mf_json_set_int(collect, "max_bytes", mf_request_file_budget(call));
+    mf_json_set_int(collect, "max_bytes", mf_call_file_budget(call));
 }
 
 /* Byte for byte: an argument need not be UTF-8, and the supervisor does not ask that it be. */
@@ -93,7 +93,7 @@ static void set_flag(json_object *request, const char *key, bool value)
         mf_json_set_bool(request, key, true);
 }
 
-int mf_request_send(mf_box *box, const mf_call *call, const mf_cancel *cancel, mf_error *err)
+int mf_call_send(mf_box *box, const mf_call *call, const mf_cancel *cancel, mf_error *err)
 {
     const mf_job *job = call->job;
     const mf_limits *limits = &call->limits;
