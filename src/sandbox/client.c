@@ -56,6 +56,11 @@ const mf_progress *mf_client_progress(const mf_client *client)
     return &client->options.progress;
 }
 
+void mf_client_set_progress(mf_client *client, mf_progress progress)
+{
+    client->options.progress = progress;
+}
+
 static int fill_limits(mf_limits *limits, const mf_runtime *runtime, const mf_job *job,
                        mf_error *err)
 {

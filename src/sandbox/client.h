@@ -30,6 +30,7 @@ void mf_client_drain(mf_client *client);
 mf_engine *mf_client_engine(const mf_client *client);
 const mf_runtimes *mf_client_runtimes(const mf_client *client);
 const mf_progress *mf_client_progress(const mf_client *client);
+void mf_client_set_progress(mf_client *client, mf_progress progress);
 
 /* The runtime and the limits that `job` would get, with every default filled in. */
 int mf_client_resolve(const mf_runtime **runtime, mf_limits *limits, mf_client *client,

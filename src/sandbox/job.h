@@ -23,10 +23,9 @@ typedef struct {
     mf_buf input, expected;
 } mf_test;
 
-typedef enum {
-    MF_STDOUT,
-    MF_STDERR
-} mf_stream;
+typedef mayfly_stream mf_stream;
+#define MF_STDOUT MAYFLY_STDOUT
+#define MF_STDERR MAYFLY_STDERR
 
 /* What `collect` selects from. */
 typedef enum {
