@@ -310,7 +310,7 @@ Test(proxy, a_mutated_hello_gives_only_a_name_that_it_holds)
     int named = 0;
     for (int round = 0; round < 3000; round++) {
         MF_CLEANUP(mf_hello_free) mf_hello hello = {0};
-        char *byte = bytes.data + (size_t)rand_r(&seed) % bytes.len, before = *byte;
+        char *byte = bytes.data + (size_t)rand_r(&seed) % MF_MAX(bytes.len, 1), before = *byte;
         *byte = (char)rand_r(&seed);
         if (mf_hello_feed(&hello, context, bytes.data, bytes.len) > 0 && *hello.name.host) {
             cr_assert(memmem(bytes.data, bytes.len, hello.name.host, strlen(hello.name.host)));
