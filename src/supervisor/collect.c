@@ -80,18 +80,16 @@ static int64_t nanoseconds(struct timespec time)
 }
 
 /* FNV-1a. A job that forced a collision would only keep back a file of its own. */
-static uint64_t mix(uint64_t hash, const void *data, size_t len)
-{
-    for (const unsigned char *byte = data; len--; byte++)
-        hash = (hash ^ *byte) * 0x100000001b3;
-    return hash;
-}
-
 static uint64_t mark_of(const walk *state, const struct stat *info)
 {
     const int64_t figures[] = {(int64_t)info->st_ino, info->st_size, info->st_mode,
                                nanoseconds(info->st_mtim), nanoseconds(info->st_ctim)};
-    return mix(mix(0xcbf29ce484222325, state->path.data, state->path.len), figures, sizeof figures);
+    uint64_t hash = 0xcbf29ce484222325;
+    for (size_t i = 0; i < state->path.len; i++)
+        hash = (hash ^ (unsigned char)state->path.data[i]) * 0x100000001b3;
+    for (size_t i = 0; i < MF_COUNT(figures); i++)
+        hash = (hash ^ (uint64_t)figures[i]) * 0x100000001b3;
+    return hash;
 }
 
 static int compare_marks(const void *a, const void *b)

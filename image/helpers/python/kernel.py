@@ -25,6 +25,7 @@ WORK = "/work"
 def execute(source: str, name: str, namespace: dict[str, object]) -> None:
     """Runs the code, and shows the value of a last expression unless a semicolon follows it."""
     tree = compile(source, name, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+    assert isinstance(tree, ast.Module)
     last = tree.body[-1] if tree.body else None
     shown = None
     if isinstance(last, ast.Expr) and not source.rstrip().endswith(";"):
