@@ -1,7 +1,5 @@
 #include "batch/gate.h"
 
-#include "engine/image.h"
-
 /* After this many faults in a row, an engine that answers must also run a trivial job. */
 #define SUSPICIOUS_FAULTS 3
 
@@ -43,14 +41,6 @@ static size_t leave(mf_gate *gate, int64_t held, const mf_result *result)
     return faults;
 }
 
-static int check_answers(const mf_run *run, mf_error *err)
-{
-    mf_auto_json json_object *images = NULL;
-    if (mf_image_list(&images, mf_client_engine(run->client), "mayfly", err) < 0)
-        return mf_context(err, "the engine has gone");
-    return 0;
-}
-
 static int check_runs_jobs(const mf_run *run, const mf_cancel *cancel, mf_error *err)
 {
     /* It borrows all that it points to. */
@@ -76,8 +66,8 @@ int mf_gate_run(mf_result *out, mf_gate *gate, const mf_run *run, const mf_job *
     size_t faults = leave(gate, wanted, out);
     if (faults == 0 || mf_cancel_raised(cancel))
         return 0;
-    if (check_answers(run, err) < 0)
-        return -1;
+    if (mf_engine_ping(mf_client_engine(run->client), cancel, err) < 0)
+        return mf_context(err, "the engine has gone");
     return faults < SUSPICIOUS_FAULTS ? 0 : check_runs_jobs(run, cancel, err);
 }
 

@@ -162,7 +162,7 @@ static int take_file(mf_results *results, const mf_run *run, json_object *file, 
 int mf_results_open(mf_results *results, const mf_run *run, json_object *file,
                     const mf_cancel *cancel, mf_error *err)
 {
-    bool named = run->output && strcmp(run->output, "-") != 0;
+    bool named = mf_run_names_output(run);
     results->name = named ? run->output : "standard output";
     results->cancel = cancel;
     if (mf_ends_with(results->name, ".gz"))

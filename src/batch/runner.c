@@ -64,6 +64,11 @@ void mf_task_run(mf_result *out, mf_task *task, const mf_job *job)
         stop_run(runner, &err);
 }
 
+bool mf_run_names_output(const mf_run *run)
+{
+    return run->output && strcmp(run->output, "-") != 0;
+}
+
 static int64_t position_of(const mf_runner *runner, const mf_record *record)
 {
     return record->index / runner->shard.count;
@@ -263,8 +268,9 @@ static int open_input(mf_runner *runner, const mf_cancel *cancel, mf_error *err)
     const mf_run *run = runner->run;
     if (mf_records_open(&runner->input, run->input, &runner->stop, err) < 0)
         return -1;
-    if (mf_records_is(runner->input, run->output))
-        return mf_invalid(err, "%s is an input; write the results elsewhere", run->output);
+    const char *output = mf_run_names_output(run) ? run->output : "/dev/stdout";
+    if (mf_records_is(runner->input, output))
+        return mf_invalid(err, "%s is an input; write the results elsewhere", output);
     bool seekable = mf_records_seekable(runner->input);
     if (mf_runfile_new(&runner->file, run, !seekable, err) < 0)
         return -1;

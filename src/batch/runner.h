@@ -75,6 +75,9 @@ typedef struct {
     void *progress_context;
 } mf_run;
 
+/* Whether the rows go anywhere but standard output. */
+bool mf_run_names_output(const mf_run *run);
+
 /* Returns 0 if every record has its row in the output. Either way, free out->images.
  * `err` must not be NULL. */
 int mf_run_records(mf_run_state *out, const mf_run *run, const mf_cancel *cancel, mf_error *err);

@@ -97,7 +97,7 @@ static void draw(void *context, const mf_run_state *state)
 int cli_many_run(cli_many *many, const cli_args *args)
 {
     mf_run *run = &many->run;
-    bool to_stdout = !run->output || strcmp(run->output, "-") == 0;
+    bool to_stdout = !mf_run_names_output(run);
     /* Rows that scroll past on the terminal show progress well enough. */
     if (isatty(STDERR_FILENO) && !(to_stdout && isatty(STDOUT_FILENO)))
         run->progress = draw;
