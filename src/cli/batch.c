@@ -26,8 +26,6 @@ static json_object *run_job(void *context, mf_task *task)
     json_object *row = mf_result_to_json(&result);
     if (result.status == MAYFLY_INVALID)
         mf_json_set_int(row, "line", task->record->line);
-    if (result.test_count > 0)
-        mf_json_set_bool(row, "passed", mf_result_passed(&result));
     return row;
 }
 

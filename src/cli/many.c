@@ -19,8 +19,11 @@ static int parse_shard(mf_shard *out, const char *text, mf_error *err)
     return 0;
 }
 
-static int parse_rate(double *out, const char *text, mf_error *err)
+int cli_parse_fail_under(double *out, const char *text, mf_error *err)
 {
+    *out = 0;
+    if (!text)
+        return 0;
     char *end = NULL;
     *out = strtod(text, &end);
     bool percent = end > text && *end == '%';
@@ -28,6 +31,17 @@ static int parse_rate(double *out, const char *text, mf_error *err)
     if (end == text || end[percent] || !(*out >= 0 && *out <= 1))
         return mf_invalid(err, "--fail-under takes a share such as 0.8 or 80%%, not \"%s\"", text);
     return 0;
+}
+
+int cli_check_fail_under(const mf_counts *counts, double least)
+{
+    int64_t judged = counts->rows - mf_counts_faults(counts);
+    double share = (double)counts->verdicts[MAYFLY_OK] / (double)MF_MAX(judged, 1);
+    /* 7% must equal 0.07. */
+    if (share >= least - 1e-12)
+        return 0;
+    cli_say("%.4g%% passed, which is below --fail-under %.4g%%", share * 100, least * 100);
+    return 1;
 }
 
 /* The client's pool is sized when it opens, so the engine is asked before that. */
@@ -71,7 +85,7 @@ static int open_many(cli_many *many, const cli_args *args, mf_error *err)
     if (run->resume && run->force)
         return mf_invalid(err, "--resume keeps the results and --force replaces them; give one");
     if ((args->shard && parse_shard(&run->shard, args->shard, err) < 0) ||
-        (args->fail_under && parse_rate(&many->fail_under, args->fail_under, err) < 0) ||
+        cli_parse_fail_under(&many->fail_under, args->fail_under, err) < 0 ||
         (run->workers == 0 && fit_engine(run, args, err) < 0))
         return -1;
     fit_process();
@@ -143,15 +157,7 @@ int cli_many_exit_code(const cli_many *many)
         cli_say("%" PRId64 " not judged because the sandbox failed, which --resume tries again; "
                 "the first: %s",
                 faults, many->state.first_fault.message);
-    if (invalid + faults > 0)
-        return CLI_EXIT_ERROR;
-    double share = (double)counts->verdicts[MAYFLY_OK] / (double)MF_MAX(counts->rows, 1);
-    /* 7% must equal 0.07. */
-    if (share >= many->fail_under - 1e-12)
-        return 0;
-    cli_say("%.4g%% passed, which is below --fail-under %.4g%%", share * 100,
-            many->fail_under * 100);
-    return 1;
+    return invalid + faults > 0 ? CLI_EXIT_ERROR : cli_check_fail_under(counts, many->fail_under);
 }
 
 void cli_many_close(cli_many *many)

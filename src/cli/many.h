@@ -30,3 +30,7 @@ void cli_many_summary(const cli_many *many);
  */
 int cli_many_exit_code(const cli_many *many);
 void cli_many_close(cli_many *many);
+
+/* For `report` too. A NULL text gives 0. The check says so and returns 1 if too few passed. */
+int cli_parse_fail_under(double *out, const char *text, mf_error *err);
+int cli_check_fail_under(const mf_counts *counts, double least);

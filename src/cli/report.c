@@ -3,7 +3,7 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "batch/records.h"
-#include "cli/cli.h"
+#include "cli/many.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -128,9 +128,11 @@ int cli_report(cli_args *args)
     if (args->operands.count == 0)
         return cli_failf("report takes one or more results files");
     mf_ks ks;
+    double least = 0;
     mf_auto_report mf_report report = {.ks = args->k ? &ks : NULL, .for_page = args->html != NULL};
     mf_error err = {0};
     if ((args->k && mf_ks_parse(&ks, args->k, &err) < 0) ||
+        cli_parse_fail_under(&least, args->fail_under, &err) < 0 ||
         mf_report_read(&report, &args->operands, args->cancel, &err) < 0 ||
         (args->html && write_page(&report, args, &err) < 0))
         return cli_fail(&err);
@@ -142,5 +144,7 @@ int cli_report(cli_args *args)
         if (run->incomplete && code == 0)
             code = CLI_EXIT_ERROR;
     }
+    for (size_t i = 0; code == 0 && i < report.run_count; i++)
+        code = cli_check_fail_under(&report.runs[i].counts, least);
     return code;
 }

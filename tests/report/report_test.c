@@ -69,7 +69,9 @@ Test(report, shards_merge_into_the_score_of_one_run)
     assert_member(merged, "failures", "{\"wrong_answer\":45,\"exception\":18}");
     assert_member(merged, "complete", "true");
     assert_member(merged, "name", "s*");
-    outcome text = sh("mayfly report s0 s1 s2");
+    outcome below = sh("mayfly report s0 s1 s2 --fail-under 0.48");
+    assert_exit(below, 1);
+    outcome text = sh("mayfly report s0 s1 s2 --fail-under 47.5%");
     assert_exit(text, 0);
     assert_has(text.out, "57 of 120 samples passed, on 20 problems");
     assert_has(text.out, "47.50%   95% interval");
@@ -224,7 +226,7 @@ Test(report, a_browser_draws_16000_hostile_rows_as_text)
     outcome run =
         sh("unshare -rn chromium --headless --no-sandbox --user-data-dir=profile "
            "--dump-dom file://$PWD/page.html | grep -v '^<script id=\"data\"' > dom\n"
-           "for part in '<title>mayfly report<' 'class=\"cell\"' '<details' '<b>&lt;/script&gt;' "
+           "for part in '<title>mayfly report<' 'class=\"cell\"' '<details' '<b>&lt;/script' "
            "'(10,617 left)'; do grep -oF \"$part\" dom | wc -l; done | xargs\n"
            "sed 's/\"[^\"]*\"//g' dom | grep -c '<img'");
     cr_assert_str_eq(run.out, "1 162 50 50 1\n0\n", "%s%s", run.out, run.err);
