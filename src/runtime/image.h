@@ -25,3 +25,4 @@ typedef struct {
 int mf_image_ensure(mf_image *out, mf_engine *engine, const mf_runtime *runtime, const char *custom,
                     const mf_progress *progress, const mf_cancel *cancel, mf_error *err);
 void mf_image_free(mf_image *image);
+#define mf_auto_image MF_CLEANUP(mf_image_free)

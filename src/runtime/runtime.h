@@ -3,6 +3,15 @@
 
 #include "base/limits.h"
 
+/* How a runtime's image is made. */
+typedef struct {
+    char *base;            /* pinned by digest */
+    mf_strv base_packages; /* stand in for what `base` holds, where no registry is used */
+    mf_strv packages;
+    mf_strv prepare, setup;  /* scripts in image/prepare, then commands: run in the base */
+    mf_strv helpers, finish; /* folders in image/helpers, then commands: for the top layer */
+} mf_recipe;
+
 /* Commands, env and server_env may hold {file}, {stem}, {cpus} and {memory_mb}. */
 typedef struct {
     char *name;
@@ -21,8 +30,14 @@ typedef struct {
     /* If there is one, the command that keeps a session's variables. */
     mf_strv kernel;
 
-    json_object *manifest; /* all of it, for what only image building reads */
+    bool is_default;
+    mf_recipe recipe;
 } mf_runtime;
+
+/* Reads a manifest strictly. *out must be freed even after a failure. */
+int mf_runtime_parse(mf_runtime *out, const char *name, const char *text, size_t len,
+                     mf_error *err);
+void mf_runtime_free(mf_runtime *runtime);
 
 /* Unchanging once loaded, so threads may share it. */
 typedef struct {
