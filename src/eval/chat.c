@@ -1,5 +1,7 @@
 #include "eval/chat.h"
 
+#include "base/text.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -72,21 +74,30 @@ static const char *find_close(const fence *open, const char *line)
     return line;
 }
 
-/* Whether `place` is inside a long string or a block comment of the code that starts at `text`. */
+/* What ends the long string or block comment that starts at `at`, or NULL if none does. */
+static const char *quote_end(const char *text, const char *at)
+{
+    bool after_space = at == text || at[-1] == '\n' || at[-1] == ' ' || at[-1] == '\t';
+    if (mf_starts_with(at, "/*") && after_space && strchr("* \r\n", at[2]))
+        return "*/";
+    /* Prose names these between backquotes. */
+    if (at > text && at[-1] == '`')
+        return NULL;
+    return mf_starts_with(at, "\"\"\"") ? "\"\"\"" : mf_starts_with(at, "'''") ? "'''" : NULL;
+}
+
+/* Whether `place` is inside such a string or comment, in code that starts at `text`. */
 static bool is_quoted(const char *text, const char *place)
 {
-    static const char *const pairs[][2] = {{"\"\"\"", "\"\"\""}, {"'''", "'''"}, {"/*", "*/"}};
-    for (const char *at = text; at < place; at++)
-        for (size_t i = 0; i < MF_COUNT(pairs); i++) {
-            size_t len = strlen(pairs[i][0]);
-            if (strncmp(at, pairs[i][0], len) != 0 || (at > text && at[-1] == '`'))
-                continue;
-            const char *end = strstr(at + len, pairs[i][1]);
-            if (!end || end > place)
-                return end != NULL;
-            at = end + len - 1;
-            break;
-        }
+    for (const char *at = text; at < place; at++) {
+        const char *closer = quote_end(text, at);
+        if (!closer)
+            continue;
+        const char *end = strstr(at + strlen(closer), closer);
+        if (!end || end > place)
+            return end != NULL;
+        at = end + strlen(closer) - 1;
+    }
     return false;
 }
 

@@ -137,6 +137,7 @@ Test(chat, replies)
         {"Use ```f()``` here", NULL},
         {"a\r\n```Python\r\ndef f(): 1\r\n```\r\nb", "def f(): 1\r\n"},
         {"1. Step\n   ~~~py\n   def f():\n       1\n   ~~~", "def f():\n    1\n"},
+        {"One of +-/*:\n```\ndef f(): '*/'\n```", "def f(): '*/'\n"},
         {"```python\ndef f(): 1", "def f(): 1\n"},
         {"```sh\npip install f\n```\n```\ndef f(): 1\n```\n```python\nf()\n```", "def f(): 1\n"},
         {"```python\ndef f(): 1\n```\nNo:\n```python\ndef f(): 2\n```", "def f(): 2\n"},

@@ -27,9 +27,10 @@ LONG_INTEGER = "E+0000"
 
 # What some problem sets let a solution use without importing it.
 MODULES = (
-    "bisect collections copy datetime fractions functools hashlib heapq itertools math operator "
-    "random re statistics string sys time typing"
-).split()
+    *("bisect", "collections", "copy", "datetime", "fractions", "functools", "hashlib", "heapq"),
+    *("itertools", "math", "operator", "random", "re", "statistics", "string", "sys", "time"),
+    "typing",
+)
 STARS = {
     "modules": ("typing", "collections"),
     "names": ("typing", "collections", "itertools", "functools", "heapq", "bisect", "math"),
@@ -268,9 +269,9 @@ class Judge:
         sys.setrecursionlimit(50000)
         arguments = json.loads(given, parse_float=read_number)
         # JSON has no integer keys; APPS restores them in the first argument.
-        if arguments and isinstance(arguments[0], dict):
-            if all(key.removeprefix("-").isdecimal() for key in arguments[0]):
-                arguments[0] = {int(key): value for key, value in arguments[0].items()}
+        first = arguments[0] if arguments else None
+        if isinstance(first, dict) and all(key.removeprefix("-").isdecimal() for key in first):
+            arguments[0] = {int(key): value for key, value in first.items()}
         with open("sample.py", "rb") as file:
             self.load(b"", file.read())
         if hasattr(self.space.get("Solution"), self.entry):
