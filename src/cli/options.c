@@ -183,7 +183,7 @@ const cli_option cli_options[] = {
     {"allow-host", 0, "HOST[:PORT]", JOBS, host, AT(job.allow_hosts),
      "let the job reach this host through a proxy"},
     {"pip", 0, "SPEC", BOXES | CMD_IMAGE, pip, 0, "add a Python package, or @requirements.txt"},
-    {"image", 0, "REF", BOXES | CMD_IMAGE | CMD_DOCTOR, owned, AT(job.image),
+    {"image", 0, "REF", BOXES | CMD_IMAGE, owned, AT(job.image),
      "use an image of your own"},
     {"oci-runtime", 0, "NAME", BOXES | CMD_DOCTOR, owned, AT(job.oci_runtime),
      "run under another OCI runtime, such as gVisor's runsc"},

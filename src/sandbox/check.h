@@ -13,7 +13,7 @@ typedef struct {
 } mf_check;
 
 enum {
-    MF_CHECKS = 11
+    MF_CHECKS = 16
 };
 
 void mf_check_facts(mf_check out[MF_CHECKS], json_object *facts, const mf_limits *limits);

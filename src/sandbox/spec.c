@@ -97,8 +97,8 @@ static json_object *ulimits(void)
     static const struct {
         const char *name;
         int64_t value;
-    } limits[] = {{"nofile", 1024}, {"core", 0},   {"memlock", 65536},
-                  {"msgqueue", 0},  {"rtprio", 0}, {"nice", 0}};
+    } limits[] = {{"nofile", MF_OPEN_FILES}, {"core", 0},   {"memlock", 65536},
+                  {"msgqueue", 0},           {"rtprio", 0}, {"nice", 0}};
     json_object *list = json_object_new_array();
     for (size_t i = 0; i < MF_COUNT(limits); i++) {
         json_object *limit = mf_json_push(list, json_object_new_object());

@@ -3,6 +3,7 @@
 
 #include "runtime/image.h"
 
+#define MF_OPEN_FILES 1024
 #define MF_LABEL_ROLE "mayfly.role"
 #define MF_LABEL_CLIENT "mayfly.client"
 

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
@@ -38,10 +39,46 @@ static bool own_profile(void)
            syscall(SYS_process_vm_readv, getpid(), NULL, 0UL, NULL, 0UL, 0UL) < 0;
 }
 
+/* The size of the largest writable mount, or -1 if one lacks a flag. */
+static int64_t mounts_size(void)
+{
+    static const char *const paths[] = {MF_WORK_DIR, "/tmp", "/dev/shm"};
+    int64_t largest = 0;
+    for (size_t i = 0; i < MF_COUNT(paths); i++) {
+        unsigned long flags = ST_NOSUID | ST_NODEV | (i ? ST_NOEXEC : 0);
+        struct statvfs mount;
+        if (statvfs(paths[i], &mount) < 0 || (mount.f_flag & flags) != flags || !mount.f_blocks)
+            return -1;
+        largest = MF_MAX(largest, (int64_t)(mount.f_blocks * mount.f_frsize));
+    }
+    return largest;
+}
+
+static bool is_read_only(const char *path)
+{
+    struct statvfs mount;
+    return statvfs(path, &mount) == 0 && (mount.f_flag & ST_RDONLY);
+}
+
+static bool proc_is_masked(void)
+{
+    static const char *const paths[] = {"/proc/kcore", "/proc/keys", "/proc/timer_list"};
+    struct stat info;
+    for (size_t i = 0; i < MF_COUNT(paths); i++)
+        if (stat(paths[i], &info) == 0 && S_ISREG(info.st_mode))
+            return false;
+    return is_read_only("/proc/sys");
+}
+
+static int64_t hard_limit(int resource)
+{
+    struct rlimit limit;
+    return getrlimit(resource, &limit) < 0 ? -1 : (int64_t)MF_MIN(limit.rlim_max, INT64_MAX);
+}
+
 json_object *facts_gather(const cgroup *group)
 {
     const char *status = "/proc/self/status";
-    struct statvfs root;
     json_object *facts = json_object_new_object();
     mf_json_set_int(facts, "pid", getpid());
     mf_json_set_int(facts, "uid", geteuid());
@@ -49,7 +86,12 @@ json_object *facts_gather(const cgroup *group)
                     read_figure(status, "CapPrm:", 16) | read_figure(status, "CapBnd:", 16));
     mf_json_set_int(facts, "no_new_privileges", prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0));
     mf_json_set_int(facts, "seccomp", own_profile());
-    mf_json_set_int(facts, "read_only_root", statvfs("/", &root) == 0 && (root.f_flag & ST_RDONLY));
+    mf_json_set_int(facts, "read_only_root", is_read_only("/"));
+    mf_json_set_int(facts, "gid", getegid());
+    mf_json_set_int(facts, "mounts", mounts_size());
+    mf_json_set_int(facts, "masked_proc", proc_is_masked());
+    mf_json_set_int(facts, "core_size", hard_limit(RLIMIT_CORE));
+    mf_json_set_int(facts, "open_files", hard_limit(RLIMIT_NOFILE));
     mf_json_set_int(facts, "interfaces", interfaces_up());
     mf_json_set_int(facts, "memory", cgroup_read(group, LIMIT_MEMORY));
     mf_json_set_int(facts, "swap", cgroup_read(group, LIMIT_SWAP));
