@@ -20,6 +20,11 @@ static int check_created(mf_container_id *out, mf_engine *engine, json_object *r
             continue;
         mf_container_remove(engine, id, NULL);
         mf_request_refused(0, warning, strlen(warning), err);
+        if (err && (strstr(warning, "discarded") || strstr(warning, "cgroup")))
+            mf_error_set(err, MAYFLY_EENGINE,
+                         "%s Enable that cgroup controller; rootless Docker needs "
+                         "\"Delegate=cpu memory pids\" in user@.service",
+                         err->message);
         return mf_context(err, "the engine cannot make the container as asked, so nothing was run");
     }
     memcpy(out->text, id, len + 1);

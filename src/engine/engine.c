@@ -109,6 +109,11 @@ int mf_engine_ping(mf_engine *engine, const mf_cancel *cancel, mf_error *err)
     return mf_request_send(NULL, engine, &ping, err);
 }
 
+int64_t mf_engine_patience_ms(const mf_engine *engine)
+{
+    return engine->patience_ms;
+}
+
 /* Keeps `info` if nothing is kept yet, and returns what is. */
 static json_object *keep_info(mf_engine *engine, json_object **info)
 {

@@ -20,3 +20,5 @@ const char *mf_engine_host(const mf_engine *engine);
 int mf_engine_info(json_object **out, mf_engine *engine, const mf_cancel *cancel, mf_error *err);
 /* Fails if the engine is gone, or says nothing for MAYFLY_ENGINE_TIMEOUT (30 seconds). */
 int mf_engine_ping(mf_engine *engine, const mf_cancel *cancel, mf_error *err);
+/* That time, for those who wait on an attach stream. */
+int64_t mf_engine_patience_ms(const mf_engine *engine);
