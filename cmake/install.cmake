@@ -36,3 +36,49 @@ install(FILES ${generated}/mayfly-config-version.cmake
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME command)
 install(TARGETS mayfly)
+
+add_executable(mayfly-describe packaging/describe.c)
+target_link_libraries(mayfly-describe PRIVATE mayfly_front)
+set_target_properties(mayfly-describe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${generated})
+
+# Makes and installs the file that `mayfly-describe what` prints.
+function(mayfly_describe what name destination)
+  add_custom_command(OUTPUT ${generated}/${name}
+    COMMAND mayfly-describe ${what} > ${generated}/${name}
+    DEPENDS mayfly-describe ${ARGN} VERBATIM)
+  target_sources(mayfly_manuals PRIVATE ${generated}/${name})
+  install(FILES ${generated}/${name} DESTINATION ${destination})
+endfunction()
+
+add_custom_target(mayfly_manuals ALL)
+configure_file(${packaging}/mayfly.1.in ${generated}/template.1 @ONLY)
+mayfly_describe(${generated}/template.1 mayfly.1 ${CMAKE_INSTALL_MANDIR}/man1 ${generated}/template.1)
+mayfly_describe(bash mayfly ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+mayfly_describe(fish mayfly.fish ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
+# Debian's zsh looks in site-functions under /usr/local only.
+if(CMAKE_INSTALL_PREFIX STREQUAL "/usr" AND EXISTS /etc/debian_version)
+  mayfly_describe(zsh _mayfly ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions)
+else()
+  mayfly_describe(zsh _mayfly ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
+endif()
+
+configure_file(${packaging}/mayfly.service.in ${generated}/mayfly.service @ONLY)
+install(FILES ${generated}/mayfly.service DESTINATION lib/systemd/system)
+install(FILES README.md CHANGELOG.md TYPE DOC OPTIONAL)
+install(FILES LICENSE TYPE DOC RENAME copyright)
+install(DIRECTORY docs examples TYPE DOC PATTERN __pycache__ EXCLUDE)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The mayfly project")
+set(CPACK_PACKAGE_DESCRIPTION "The mayfly command, and libmayfly with its header.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION devel)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+# The engine may be on another machine.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
+  "docker.io | docker-ce | moby-engine, ca-certificates, mmdebstrap, debian-archive-keyring")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "openssh-client, runsc")
+include(CPack)

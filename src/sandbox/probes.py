@@ -306,5 +306,5 @@ def time_limit() -> Breaches:
 
 
 for probe in sys.argv[2:]:
-    breaches = list(globals()[probe.replace("-", "_")]())
+    breaches = "; ".join(globals()[probe.replace("-", "_")]())
     print(json.dumps({"name": probe, "breaches": breaches}), flush=True)
