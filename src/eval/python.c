@@ -6,6 +6,12 @@ static const char launcher[] = "import sys\n"
                                "sys.path.append('/opt/mayfly/python')\n"
                                "import mayfly_judge\n"
                                "mayfly_judge.main()\n";
+/* The runtime's output is unbuffered, which would charge a system call for each word printed. */
+static const char buffered[] =
+    "import sys\n"
+    "sys.stdout = sys.__stdout__ = open(1, 'w', closefd=False)\n"
+    "del sys\n"
+    "exec(compile(open('sample.py', encoding='utf-8-sig').read(), 'sample.py', 'exec'))\n";
 static const mf_buf nothing;
 
 static int launch(mf_job *job, const char *mode, const mf_problem *problem, const char *nonce,
@@ -42,9 +48,12 @@ int mf_python_job(mf_job *job, const mf_problem *problem, const mf_sample_code *
 {
     static const char *const modes[] = {
         [MF_BY_TESTS] = "asserts", [MF_BY_REFERENCE] = "compare", [MF_BY_CALL] = "call"};
-    if (launch(job, modes[problem->method], problem, nonce, call_seconds, err) < 0)
+    int status = problem->method == MF_BY_OUTPUT
+                     ? mf_job_set_code(job, buffered, strlen(buffered), err)
+                     : launch(job, modes[problem->method], problem, nonce, call_seconds, err);
+    if (status < 0)
         return -1;
-    if (problem->method == MF_BY_CALL)
+    if (problem->case_count)
         return mf_job_add_file(job, "sample.py", mf_buf_text(&sample->code), sample->code.len, err);
 
     const mf_buf *prompt = &problem->prompt;

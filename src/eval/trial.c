@@ -54,16 +54,16 @@ static int set_program(mf_job *job, const mf_trial *trial, const mf_job *default
                        const mf_sample_code *sample, const mf_buf *recorded, mf_error *err)
 {
     const mf_problem *problem = trial->problem;
-    if (problem->method == MF_BY_OUTPUT)
-        return mf_job_set_code(job, mf_buf_text(&sample->code), sample->code.len, err);
     if (problem->method == MF_BY_CALL) {
         job->judge = mf_call_passed;
         job->judge_context = trial;
     }
     /* Whoever gives -t wants that limit and no other. */
     int call_seconds = defaults->limits.timeout_ms ? 0 : problem->call_seconds;
-    if (mf_json_bool(problem->language->rules, "judge"))
+    if (sample->language && mf_json_bool(sample->language->rules, "judge"))
         return mf_python_job(job, problem, sample, recorded, trial->nonce, call_seconds, err);
+    if (problem->method == MF_BY_OUTPUT)
+        return mf_job_set_code(job, mf_buf_text(&sample->code), sample->code.len, err);
     char evidence[MF_NONCE_SIZE + sizeof "passed"];
     snprintf(evidence, sizeof evidence, "%spassed", trial->nonce);
     return mf_program_job(job, problem, sample, evidence, err);

@@ -5,6 +5,7 @@
 #include "sandbox/compare.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 
 #define MAX_TRACE 4096
@@ -121,6 +122,18 @@ static bool note_missing_module(json_object *verdict, const mf_trial *trial,
     return true;
 }
 
+/* The type that ends a Python traceback, where no judge ran. Returns the kind of failure. */
+static const char *note_exception(json_object *verdict, const mf_result *result)
+{
+    const mf_buf *stream = &result->streams[MF_STDERR];
+    const char *line = stream->len ? memrchr(stream->data, '\n', stream->len - 1) : NULL;
+    char name[64] = "";
+    if (line && sscanf(line + 1, "%63[a-zA-Z_.]", name) == 1 && mf_ends_with(name, "Error"))
+        mf_json_set_string(verdict, "exception", name);
+    bool syntax = strcmp(name, "SyntaxError") == 0 || strcmp(name, "IndentationError") == 0;
+    return syntax ? "syntax_error" : "exception";
+}
+
 static void add_value(mf_buf *message, const char *text, size_t len)
 {
     mf_buf_add(message, text, MF_MIN(len, MAX_VALUE));
@@ -170,7 +183,8 @@ static const char *observed_failure(json_object *verdict, mf_buf *message, const
         return "crash";
     }
     mf_buf_printf(message, "exit code %d", result->exit_code);
-    return note_missing_module(verdict, trial, result) ? "missing_module" : "exception";
+    return note_missing_module(verdict, trial, result) ? "missing_module"
+                                                       : note_exception(verdict, result);
 }
 
 static void describe_failure(json_object *verdict, const mf_trial *trial, const mf_result *result,

@@ -67,9 +67,9 @@ Test(command, identical_samples_are_run_once)
 {
     outcome run =
         sh(EXAMPLES "for i in 1 2 3; do echo '{\"task_id\": \"demo/halvings\", "
-                    "\"completion\": \"    import os; assert 0, os.urandom(9)\"}'; done | "
-                    "mayfly eval - --problems problems.jsonl -j 1 -o - | uniq -c");
-    assert_has(run.out, "      3 {");
+                    "\"completion\": \"    import os; assert 0, os.urandom(9).hex()\"}'; done | "
+                    "mayfly eval - --problems problems.jsonl -j 1 -o - | cut -d, -f4 | uniq -c");
+    assert_has(run.out, "      3 \"result");
 }
 
 Test(command, an_image_that_cannot_judge_gives_no_score)

@@ -12,6 +12,7 @@ import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator
+from io import TextIOWrapper
 from itertools import chain
 from os import _exit, write
 from types import CodeType, FunctionType, TracebackType
@@ -371,6 +372,10 @@ def main() -> NoReturn:
     data = b"".join(iter(lambda: os.read(0, 65536), b""))
     # Reading it is an error under human-eval too.
     sys.stdin.close()
+    # The runtime's streams are unbuffered, which could make a chatty sample run out of time.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):
+            stream.reconfigure(write_through=False, line_buffering=False)
     parts = []
     start = 0
     for size in sizes:
