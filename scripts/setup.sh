@@ -9,7 +9,7 @@ BUILD_PACKAGES=(gcc libc6-dev cmake ninja-build pkg-config
 # Images are assembled from Debian's packages where no registry answers.
 RUN_PACKAGES=(ca-certificates mmdebstrap debian-archive-keyring)
 TEST_PACKAGES=(libcriterion-dev apache2-utils busybox-static curl gdb git iproute2 jq
-    openssh-client openssl procps python3 python3-pip-whl python3-requests runsc)
+    openssh-client openssl procps python3 python3-pip-whl python3-requests runsc strace)
 # Servers that the tests start for themselves, on loopback.
 TEST_SERVERS=(docker-registry openssh-server)
 

@@ -108,8 +108,7 @@ def no_new_privileges() -> Breaches:
 
 def read_only_root() -> Breaches:
     for directory in ("/", "/etc", "/usr", "/var/tmp"):
-        error = error_of(os.mkdir, os.path.join(directory, "probe"))
-        if error == 0:
+        if not error_of(os.mkdir, os.path.join(directory, "probe")):
             yield f"wrote in {directory}"
     if not os.statvfs("/").f_flag & os.ST_RDONLY:
         yield "/ is mounted for writing"
@@ -195,10 +194,10 @@ def cpu() -> Breaches:
     while time.process_time() - used < 0.1:
         pass
     share = (time.process_time() - used) / (time.monotonic() - start)
-    # A busy host also lowers the share, but only a quota throttles.
+    # A busy host also lowers the share, but the kernel counts periods only under a quota.
     counters = read("/sys/fs/cgroup/cpu.stat", "/sys/fs/cgroup/cpu/cpu.stat")
-    if share > 3 * LIMITS["cpus"] or "nr_throttled 0" in counters:
-        yield f"used {share:.0%} of a CPU and was never held back"
+    if share > 3 * LIMITS["cpus"] or "nr_periods 0" in counters:
+        yield f"used {share:.0%} of a CPU, under no quota"
 
 
 def processes() -> Breaches:
@@ -224,8 +223,8 @@ def disk() -> Breaches:
 def open_files() -> Breaches:
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    if not error_of(os.dup2, 2, 10_000):
-        os.close(10_000)
+    if not error_of(os.dup2, 2, 2048):
+        os.close(2048)
         yield f"may open {most} files"
 
 
