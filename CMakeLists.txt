@@ -59,6 +59,7 @@ add_executable(mayfly src/cli/main.c)
 target_link_libraries(mayfly PRIVATE mayfly_front)
 
 include(cmake/install.cmake OPTIONAL)
+include(cmake/fuzz.cmake OPTIONAL)
 if(MAYFLY_TESTS)
   add_subdirectory(tests)
 endif()
