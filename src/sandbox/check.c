@@ -2,11 +2,20 @@
 
 #include "sandbox/spec.h"
 
+#include <string.h>
+
 #define ENGINE_FIX "use a stock Docker engine with runc or gVisor"
 #define CGROUP_FIX(controller)                                              \
     "enable the " controller                                                \
     " cgroup controller; rootless Docker needs cgroup v2 with systemd and " \
     "Delegate=cpu memory pids in user@.service"
+
+/* gVisor's /proc is its own, and mf_gvisor_detect has asked the engine about the two limits. */
+static bool unseen_in_gvisor(const char *name)
+{
+    return strcmp(name, "masked_proc") == 0 || strcmp(name, "swap") == 0 ||
+           strcmp(name, "cpu_quota_us") == 0;
+}
 
 void mf_check_facts(mf_check out[MF_CHECKS], json_object *facts, const mf_limits *limits)
 {
@@ -35,8 +44,9 @@ void mf_check_facts(mf_check out[MF_CHECKS], json_object *facts, const mf_limits
     };
     for (size_t i = 0; i < MF_CHECKS; i++) {
         int64_t found = mf_json_int(facts, rules[i].name, -1);
-        out[i] = (mf_check){rules[i].name, rules[i].protection, rules[i].fix,
-                            found >= rules[i].least && found <= rules[i].most, found};
+        bool held = (found >= rules[i].least && found <= rules[i].most) ||
+                    (mf_json_bool(facts, "gvisor") && unseen_in_gvisor(rules[i].name));
+        out[i] = (mf_check){rules[i].name, rules[i].protection, rules[i].fix, held, found};
     }
 }
 

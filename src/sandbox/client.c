@@ -1,6 +1,8 @@
 /* Opening a client, and working out what a job asks for. */
 #include "sandbox/client_internal.h"
 
+#include "sandbox/gvisor.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -110,9 +112,11 @@ int mf_client_shape(mf_shape *out, mf_client *client, const mf_job *job, const m
     if (snprintf(out->oci_runtime, sizeof out->oci_runtime, "%s", oci_runtime) >=
         (int)sizeof out->oci_runtime)
         return mf_invalid(err, "the name of the OCI runtime is too long");
-    if (mf_client_resolve(&out->runtime, &out->limits, client, job, err) < 0)
+    if (mf_client_resolve(&out->runtime, &out->limits, client, job, err) < 0 ||
+        mf_gvisor_detect(&out->gvisor, client->engine, oci_runtime, cancel, err) < 0)
         return -1;
-    out->may_fork = out->runtime->server_env.count && !job->image;
+    /* No reset can be verified in gVisor, so a server would fork only once. */
+    out->may_fork = out->runtime->server_env.count && !job->image && !out->gvisor;
     /* CPU time runs out at the timeout times this, so it cannot be more than there is. */
     json_object *info = NULL;
     if (out->limits.millicpus > 1000) {

@@ -38,6 +38,12 @@ static int set_expanded(json_object *object, const char *key, mf_strv *start, co
     return rc;
 }
 
+/* The job's own count, so that neither the supervisor nor a fork server takes from it. */
+static int64_t pids_inside(const mf_shape *shape)
+{
+    return shape->limits.pids + 1 + shape->server;
+}
+
 /* The supervisor's argument. Jobs can read it, so it holds nothing of any job's. */
 static json_object *supervisor_config(const mf_shape *shape)
 {
@@ -59,6 +65,8 @@ static json_object *supervisor_config(const mf_shape *shape)
         rc |= set_expanded(config, "kernel", &words, &runtime->kernel, shape);
         mf_json_set_bool(config, "session", true);
     }
+    if (shape->gvisor)
+        mf_json_set_int(config, "gvisor_pids", pids_inside(shape));
     if (shape->role == MF_ROLE_JOB)
         mf_json_set_int(config, "greeting_ms", GREETING_MS);
     mf_json_set_int(config, "idle_ms", shape->idle_ms ? shape->idle_ms : IDLE_MS);
@@ -130,8 +138,9 @@ static json_object *host_config(const mf_shape *shape, const char *seccomp)
     mf_json_set_int(host, "MemorySwap", limits->memory);
     mf_json_set_int(host, "CpuPeriod", CPU_PERIOD_US);
     mf_json_set_int(host, "CpuQuota", limits->millicpus * (CPU_PERIOD_US / 1000));
-    /* The job's own count, so that neither the supervisor nor a fork server takes from it. */
-    mf_json_set_int(host, "PidsLimit", limits->pids + 1 + shape->server);
+    /* gVisor needs ten or more threads of the host's for each process, and dies without them. */
+    mf_json_set_int(host, "PidsLimit",
+                    shape->gvisor ? 512 + 64 * pids_inside(shape) : pids_inside(shape));
     mf_json_set(host, "Ulimits", ulimits());
     mf_json_set(host, "Tmpfs", tmpfs_mounts(shape));
     if (*shape->oci_runtime)

@@ -19,6 +19,7 @@ typedef struct {
     const mf_image *image;
     mf_limits limits;     /* all set; the timeout and max_output belong to each call */
     char oci_runtime[64]; /* empty for the engine's default */
+    bool gvisor;          /* that runtime is gVisor */
     bool secrets;         /* it has /run/secrets */
     bool may_fork;        /* its runtime has a fork server, and its image is mayfly's own */
     bool server;          /* it keeps a fork server */

@@ -47,6 +47,7 @@ int64_t read_figure(const char *path, const char *key, int base)
 void cgroup_open(cgroup *group)
 {
     mf_auto_close int root = open("/sys/fs/cgroup", O_PATH | O_CLOEXEC);
+    group->gvisor = gvisor_present();
     group->version = faccessat(root, "cgroup.controllers", F_OK, 0) == 0 ? 2 : 1;
     for (int i = 0; i < COUNTERS; i++)
         group->fds[i] = openat(root, sources[i][group->version - 1].path, O_RDONLY | O_CLOEXEC);
@@ -54,6 +55,8 @@ void cgroup_open(cgroup *group)
 
 int64_t cgroup_read(const cgroup *group, counter which)
 {
+    if (group->gvisor)
+        return gvisor_read(which);
     int64_t value = figure_in(group->fds[which], sources[which][group->version - 1].key, 10);
     if (group->version == 2 || value < 0)
         return value;

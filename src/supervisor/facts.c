@@ -2,6 +2,8 @@
 
 #include "base/io.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <net/if.h>
 #include <stdio.h>
 #include <string.h>
@@ -10,7 +12,6 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/statvfs.h>
-#include <sys/syscall.h>
 
 /* How many interfaces other than lo are up. Some kernels give every namespace idle tunnels. */
 static int64_t interfaces_up(void)
@@ -31,21 +32,20 @@ static int64_t interfaces_up(void)
     return count;
 }
 
-/* Docker's default profile also shows as a filter, but it allows this call and mayfly's does not.
- */
-static bool own_profile(void)
+/* An engine's default profile also shows as a filter, but each allows tee and mayfly's does not. In
+ * gVisor the filter is the supervisor's own. */
+static bool own_profile(bool gvisor)
 {
-    return prctl(PR_GET_SECCOMP) == 2 &&
-           syscall(SYS_process_vm_readv, getpid(), NULL, 0UL, NULL, 0UL, 0UL) < 0;
+    return prctl(PR_GET_SECCOMP) == 2 && (gvisor || (tee(-1, -1, 0, 0) < 0 && errno == EPERM));
 }
 
-/* The size of the largest writable mount, or -1 if one lacks a flag. */
-static int64_t mounts_size(void)
+/* The size of the largest writable mount, or -1 if one lacks a flag. gVisor shows no flags. */
+static int64_t mounts_size(bool gvisor)
 {
     static const char *const paths[] = {MF_WORK_DIR, "/tmp", "/dev/shm"};
     int64_t largest = 0;
     for (size_t i = 0; i < MF_COUNT(paths); i++) {
-        unsigned long flags = ST_NOSUID | ST_NODEV | (i ? ST_NOEXEC : 0);
+        unsigned long flags = gvisor ? 0 : ST_NOSUID | ST_NODEV | (i ? ST_NOEXEC : 0);
         struct statvfs mount;
         if (statvfs(paths[i], &mount) < 0 || (mount.f_flag & flags) != flags || !mount.f_blocks)
             return -1;
@@ -85,10 +85,11 @@ json_object *facts_gather(const cgroup *group)
     mf_json_set_int(facts, "capabilities",
                     read_figure(status, "CapPrm:", 16) | read_figure(status, "CapBnd:", 16));
     mf_json_set_int(facts, "no_new_privileges", prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0));
-    mf_json_set_int(facts, "seccomp", own_profile());
-    mf_json_set_int(facts, "read_only_root", is_read_only("/"));
+    mf_json_set_int(facts, "seccomp", own_profile(group->gvisor));
+    mf_json_set_int(facts, "read_only_root",
+                    group->gvisor ? gvisor_root_is_read_only() : is_read_only("/"));
     mf_json_set_int(facts, "gid", getegid());
-    mf_json_set_int(facts, "mounts", mounts_size());
+    mf_json_set_int(facts, "mounts", mounts_size(group->gvisor));
     mf_json_set_int(facts, "masked_proc", proc_is_masked());
     mf_json_set_int(facts, "core_size", hard_limit(RLIMIT_CORE));
     mf_json_set_int(facts, "open_files", hard_limit(RLIMIT_NOFILE));
@@ -98,5 +99,6 @@ json_object *facts_gather(const cgroup *group)
     mf_json_set_int(facts, "cpu_quota_us", cgroup_read(group, LIMIT_CPU_QUOTA));
     mf_json_set_int(facts, "pids", cgroup_read(group, LIMIT_PIDS));
     mf_json_set_int(facts, "cgroup_version", group->version);
+    mf_json_set_bool(facts, "gvisor", group->gvisor);
     return facts;
 }

@@ -40,6 +40,8 @@ static int set_up(supervisor *self, json_object *config, mf_error *err)
     self->all.resident.control = -1;
     self->resolver = resolver_open();
     cgroup_open(&self->group);
+    if (self->group.gvisor && gvisor_harden(mf_json_int(config, "gvisor_pids", 0), err) < 0)
+        return -1;
     if (mounts_open(self, err) < 0 || read_list(&self->env, config, "env", err) < 0 ||
         read_list(&self->server_argv, config, "server", err) < 0 ||
         read_list(&self->server_env, config, "server_env", err) < 0)

@@ -10,6 +10,7 @@
 
 #define TICK_MS 20
 #define SAMPLE_MS 100
+#define SLOWEST_SAMPLE_MS 1000
 
 static int64_t own_cpu_us(void)
 {
@@ -45,6 +46,21 @@ static int64_t waited_us(pid_t pid)
     return MF_MAX(process_figure(pid, "schedstat", " "), 0) / 1000;
 }
 
+static void send_sample(const meter *gauge, int64_t at_ms)
+{
+    supervisor *self = gauge->self;
+    const cgroup *group = &self->group;
+    int64_t memory = cgroup_read(group, COUNT_MEMORY);
+    int64_t cache =
+        cgroup_read(group, COUNT_MEMORY_CACHE) - cgroup_read(group, COUNT_MEMORY_SHARED);
+    int64_t processes = cgroup_read(group, COUNT_PROCESSES);
+    int own = self->all.resident.pid && self->all.resident.pid != self->all.main ? 2 : 1;
+    mf_wire_sample sample = {at_ms, cpu_us(gauge), memory < 0 ? -1 : MF_MAX(memory - cache, 0),
+                             processes < 0 ? -1 : processes - own,
+                             at_ms ? family_open_files(&self->all) : -1};
+    mf_wire_put(&self->link.wire, MF_FRAME_SAMPLE, 0, &sample, sizeof sample);
+}
+
 void meter_start(meter *gauge, supervisor *self, json_object *call, pid_t kernel)
 {
     *gauge = (meter){.self = self,
@@ -59,6 +75,9 @@ void meter_start(meter *gauge, supervisor *self, json_object *call, pid_t kernel
         gauge->start_us / 1000 + MF_MIN(TICK_MS, gauge->timeout_ms ? gauge->timeout_ms : TICK_MS);
     gauge->sample_at_ms = SAMPLE_MS;
     self->all.cpu_us = self->all.peak_memory = 0;
+    /* What earlier calls left is not this job's growth. */
+    if (self->link.session)
+        send_sample(gauge, 0);
     if (kernel) {
         char path[48];
         snprintf(path, sizeof path, "/proc/%d/clear_refs", kernel);
@@ -86,20 +105,6 @@ static bool check_disks(meter *gauge)
     return half_full && changed;
 }
 
-static void send_sample(const meter *gauge, int64_t at_ms)
-{
-    supervisor *self = gauge->self;
-    const cgroup *group = &self->group;
-    int64_t memory = cgroup_read(group, COUNT_MEMORY);
-    int64_t cache =
-        cgroup_read(group, COUNT_MEMORY_CACHE) - cgroup_read(group, COUNT_MEMORY_SHARED);
-    int64_t processes = cgroup_read(group, COUNT_PROCESSES);
-    int own = self->all.resident.pid && self->all.resident.pid != self->all.main ? 2 : 1;
-    mf_wire_sample sample = {at_ms, cpu_us(gauge), memory < 0 ? -1 : MF_MAX(memory - cache, 0),
-                             processes < 0 ? -1 : processes - own, family_open_files(&self->all)};
-    mf_wire_put(&self->link.wire, MF_FRAME_SAMPLE, 0, &sample, sizeof sample);
-}
-
 static bool out_of_memory(const meter *gauge)
 {
     return cgroup_read(&gauge->self->group, COUNT_OOM_KILLS) > gauge->kills_before;
@@ -118,6 +123,13 @@ static int64_t time_left_ms(const meter *gauge, int64_t wall_ms)
     return limit - wall_ms + (waited_us(gauge->self->all.main) - gauge->waited_before) / 1000;
 }
 
+void meter_watch_pids(meter *gauge)
+{
+    const cgroup *group = &gauge->self->group;
+    if (group->gvisor)
+        gauge->pids_full |= cgroup_read(group, COUNT_PROCESSES) >= cgroup_read(group, LIMIT_PIDS);
+}
+
 mf_stop meter_check(meter *gauge)
 {
     int64_t now_us = mf_now_us();
@@ -125,13 +137,17 @@ mf_stop meter_check(meter *gauge)
         return MF_STOP_NONE;
     int64_t wall_ms = (now_us - gauge->start_us) / 1000;
     int64_t left_ms = time_left_ms(gauge, wall_ms);
+    meter_watch_pids(gauge);
     int64_t tick_ms = check_disks(gauge) ? 1 : TICK_MS;
     gauge->due_ms = now_us / 1000 + (left_ms > 0 ? MF_MIN(tick_ms, left_ms) : tick_ms);
-    /* A reader that has stalled must not make samples pile up. */
+    /* Samples must not pile up for ever behind a stalled reader, nor yield to a flood of output. */
     if (wall_ms >= gauge->sample_at_ms &&
-        mf_wire_backlog(&gauge->self->link.wire) < MF_WIRE_BACKLOG) {
-        gauge->sample_at_ms = wall_ms + SAMPLE_MS;
+        mf_wire_backlog(&gauge->self->link.wire) < MF_MESSAGE_MAX) {
+        int64_t before_us = own_cpu_us();
         send_sample(gauge, wall_ms);
+        /* Sampling shares the job's CPU quota, and takes at most about a twentieth of it. */
+        int64_t pause_ms = (own_cpu_us() - before_us) * 20 / gauge->millicpus;
+        gauge->sample_at_ms = wall_ms + MF_MIN(MF_MAX(pause_ms, SAMPLE_MS), SLOWEST_SAMPLE_MS);
     }
     if (out_of_memory(gauge))
         return MF_STOP_MEMORY;
@@ -142,7 +158,8 @@ void meter_finish(meter *gauge, mf_wire_exit *report, pid_t kernel)
 {
     const supervisor *self = gauge->self;
     int64_t used = cpu_us(gauge);
-    report->cpu_us = used >= 0 || kernel ? used : self->all.cpu_us;
+    /* gVisor's own figure counts waiting for a CPU as using one. */
+    report->cpu_us = used >= 0 || kernel || self->group.gvisor ? used : self->all.cpu_us;
     report->peak_memory = self->all.peak_memory;
     if (kernel)
         report->peak_memory =
@@ -151,7 +168,8 @@ void meter_finish(meter *gauge, mf_wire_exit *report, pid_t kernel)
         report->peak_memory = -1;
     if (report->stop != MF_STOP_CANCEL && out_of_memory(gauge))
         report->stop = MF_STOP_MEMORY;
-    report->hit_pids = cgroup_read(&self->group, COUNT_FORKS_REFUSED) > gauge->refusals_before;
+    report->hit_pids =
+        gauge->pids_full || cgroup_read(&self->group, COUNT_FORKS_REFUSED) > gauge->refusals_before;
     /* The kernel counts no ENOSPC, and a job may delete its file before the next look. */
     check_disks(gauge);
     report->hit_disk = gauge->disk_full || (gauge->disk_nearly_full && report->wait_status);

@@ -10,12 +10,14 @@ typedef struct {
     int64_t due_ms; /* when meter_check next has work */
     int64_t sample_at_ms;
     uint64_t free_blocks;
-    bool disk_full, disk_nearly_full;
+    bool disk_full, disk_nearly_full, pids_full;
 } meter;
 
 /* `kernel` is the session's interpreter if the job runs in it, or 0. */
 void meter_start(meter *gauge, supervisor *self, json_object *call, pid_t kernel);
 /* Says whether the job must be stopped. */
 mf_stop meter_check(meter *gauge);
+/* gVisor counts no refused fork, so reaching the limit stands in for one. Call before reaping. */
+void meter_watch_pids(meter *gauge);
 /* Once the job's processes are gone. */
 void meter_finish(meter *gauge, mf_wire_exit *report, pid_t kernel);

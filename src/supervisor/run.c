@@ -182,8 +182,10 @@ static void serve_once(job *it)
     if (fds[WATCH_KERNEL].revents)
         hear_kernel(it);
     struct signalfd_siginfo signals[4];
-    if (fds[WATCH_SIGNALS].revents && read(self->signals, signals, sizeof signals) > 0)
+    if (fds[WATCH_SIGNALS].revents && read(self->signals, signals, sizeof signals) > 0) {
+        meter_watch_pids(&it->gauge);
         family_reap(&self->all);
+    }
     if (self->all.main) {
         take_frames(it);
         stop(it, meter_check(&it->gauge));

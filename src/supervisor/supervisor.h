@@ -57,6 +57,7 @@ typedef enum {
 } counter;
 
 typedef struct {
+    bool gvisor; /* it has no cgroup files, but gives some of the figures */
     int version;
     int fds[COUNTERS];
 } cgroup;
@@ -66,6 +67,14 @@ void cgroup_open(cgroup *group);
 int64_t cgroup_read(const cgroup *group, counter which);
 /* The number that follows `key` in a small file; with an empty key, its first. */
 int64_t read_figure(const char *path, const char *key, int base);
+
+/* gvisor.c */
+
+bool gvisor_present(void);
+/* `pids` is the limit on processes, which the host gives only if it expects gVisor. */
+int gvisor_harden(int64_t pids, mf_error *err);
+int64_t gvisor_read(counter which);
+bool gvisor_root_is_read_only(void);
 
 /* process.c: starting, reaping and killing. */
 

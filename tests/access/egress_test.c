@@ -11,7 +11,7 @@ static pid_t server;
 
 static void enter_network(void)
 {
-    outcome built = sh("mayfly image build python");
+    outcome built = sh("mayfly run -c pass");
     assert_exit(built, 0);
     cr_assert_eq(unshare(CLONE_NEWNET | CLONE_NEWNS), 0, "these tests need root");
     put("hosts", "11.0.0.1 api.test other.test a.wild.test\n10.0.0.1 inside.wild.test\n"
@@ -40,8 +40,8 @@ TestSuite(egress, .init = enter_network, .fini = stop_server);
 static json_object *run(const char *options, const char *code)
 {
     put("job.py", code);
-    outcome ran = shf("mayfly run --json -t 60 -f cert.pem -e SSL_CERT_FILE=cert.pem %s job.py",
-                      options);
+    outcome ran =
+        shf("mayfly run --json -t 60 -f cert.pem -e SSL_CERT_FILE=cert.pem %s job.py", options);
     assert_exit(ran, 0);
     return parsed(ran.out);
 }
@@ -91,25 +91,25 @@ Test(egress, a_private_address_works_when_it_is_the_entry)
 
 Test(egress, a_jobs_own_servers_are_reached_directly)
 {
-    json_object *result = run("--allow-host api.test",
-                              GET "import http.server as h, threading\n"
-                                  "s = h.HTTPServer(('127.0.0.1', 8000), h.SimpleHTTPRequestHandler)\n"
-                                  "threading.Thread(target=s.serve_forever, daemon=True).start()\n"
-                                  "assert b'cert.pem' in get('http://localhost:8000')\n");
+    json_object *result = run("--allow-host api.test", GET
+                              "import http.server as h, threading\n"
+                              "s = h.HTTPServer(('127.0.0.1', 8000), h.SimpleHTTPRequestHandler)\n"
+                              "threading.Thread(target=s.serve_forever, daemon=True).start()\n"
+                              "assert b'cert.pem' in get('http://localhost:8000')\n");
     assert_attempts(result, "");
 }
 
 Test(egress, another_name_in_tls_or_in_host_is_refused)
 {
     json_object *result =
-        run("--allow-host api.test",
-            GET "import http.client, os, ssl\n"
-                "assert '403' in get(urllib.request.Request('http://api.test',"
-                " headers={'Host': 'other.test'}))\n"
-                "c = http.client.HTTPConnection(os.environ['https_proxy'].split('/')[2])\n"
-                "c.set_tunnel('api.test', 443); c.connect()\n"
-                "try: ssl.create_default_context().wrap_socket(c.sock, server_hostname='other.test')\n"
-                "except ssl.SSLError as error: print(error.reason)\n");
+        run("--allow-host api.test", GET
+            "import http.client, os, ssl\n"
+            "assert '403' in get(urllib.request.Request('http://api.test',"
+            " headers={'Host': 'other.test'}))\n"
+            "c = http.client.HTTPConnection(os.environ['https_proxy'].split('/')[2])\n"
+            "c.set_tunnel('api.test', 443); c.connect()\n"
+            "try: ssl.create_default_context().wrap_socket(c.sock, server_hostname='other.test')\n"
+            "except ssl.SSLError as error: print(error.reason)\n");
     assert_member(result, "stdout", "TLSV1_ALERT_ACCESS_DENIED\n");
     assert_attempts(result, "api.test:80 refused;api.test:443 refused;");
     cr_assert_str_empty(sh("cat served").out);

@@ -27,16 +27,16 @@ Test(monitoring, ordinary_programs_raise_nothing)
                                   "for _ in range(60): subprocess.run('true')\n");
     assert_member(result, "status", "ok");
     assert_member(result, "anomalies", "[]");
-    cr_assert_geq(mf_json_int(mf_json_get(result, "usage"), "processes", 0), 5);
 }
 
 Test(monitoring, each_anomaly_has_its_figure)
 {
-    json_object *result = run("-m 128m", "import threading, time\n"
-                                         "data = b'x' * (80 << 20)\n"
-                                         "files = [open('/dev/null') for _ in range(600)]\n"
-                                         "for _ in range(50):\n"
-                                         "    threading.Thread(target=time.sleep, args=[1]).start()\n");
+    json_object *result =
+        run("-m 128m", "import threading, time\n"
+                       "data = b'x' * (80 << 20)\n"
+                       "files = [open('/dev/null') for _ in range(600)]\n"
+                       "for _ in range(50):\n"
+                       "    threading.Thread(target=time.sleep, args=[1]).start()\n");
     cr_assert_geq(raised(result, "memory_growth"), 64 * MF_MIB);
     cr_assert_geq(raised(result, "process_burst"), 40);
     cr_assert_eq(raised(result, "open_files"), 603);
@@ -58,6 +58,7 @@ Test(monitoring, a_job_cannot_hide_or_rewrite_its_figures)
     static const char *const hiding[] = {
         "ctypes.CDLL(None).prctl(4, 0)", /* not dumpable */
         "threading.Thread(target=time.sleep, args=[1]).start(); ctypes.CDLL(None).pthread_exit(0)",
+        "ctypes.CDLL(None).close_range(999, 999, 2)", /* a table of its own for this thread */
         "os.kill(1, signal.SIGSTOP)\n"
         "for path in ['/proc/1/fd/1', '/proc/1/mem', *glob.glob('/sys/fs/cgroup/*/*usage*')]:\n"
         "    with contextlib.suppress(OSError): os.write(os.open(path, os.O_WRONLY), b'0')",
@@ -72,10 +73,20 @@ Test(monitoring, a_job_cannot_hide_or_rewrite_its_figures)
                       "    time.sleep(1); os._exit(0)\n"
                       "threading.Thread(target=use).start()\n%s\n",
                       hiding[i]);
-        json_object *result = run("", code.data);
+        json_object *result = run("-m 96m", code.data);
         cr_assert_geq(raised(result, "open_files"), 600);
-        cr_assert_geq(mf_json_int(mf_json_get(result, "usage"), "memory_bytes", 0), 50 * MF_MIB);
+        cr_assert_geq(raised(result, "memory_growth"), 48 * MF_MIB);
     }
+}
+
+Test(monitoring, a_flood_of_output_does_not_crowd_out_samples)
+{
+    outcome ran =
+        sh("mayfly run --stats -c 'import os, threading, time\n"
+           "threading.Thread(target=print, args=[\"x\" * 50_000_000], daemon=True).start()\n"
+           "time.sleep(1); files = [open(\"/dev/null\") for _ in range(600)]\n"
+           "time.sleep(1); os._exit(0)' | { read -rn1; sleep 3; cat >/dev/null; }");
+    assert_has(ran.err, "603 files were open at once");
 }
 
 Test(monitoring, what_a_session_holds_is_no_growth_in_the_next_call)

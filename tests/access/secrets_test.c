@@ -44,7 +44,8 @@ Test(secrets, masked_in_streams_and_results)
     assert_has(streamed.err, "***\n***\n");
     assert_lacks(streamed.err, value);
 
-    outcome result = sh("jq -cRs '{code: ., collect: [\"*\"]}' job.py | mayfly batch --secret KEY=key -");
+    outcome result =
+        sh("jq -cRs '{code: ., collect: [\"*\"]}' job.py | mayfly batch --secret KEY=key -");
     assert_member(parsed(result.out), "stdout", "***\n|***\n");
     assert_lacks(result.out, value);
     assert_lacks(result.err, value);
@@ -85,7 +86,8 @@ Test(secrets, nowhere_on_the_host_while_the_job_runs)
         "docker inspect $(docker ps -q -f label=mayfly) >inspected 2>/dev/null\n"
         "layers=$(jq -r '.[].GraphDriver.Data.UpperDir // empty' inspected)\n"
         "grep -c /run/secrets inspected >/dev/null && echo inspected\n"
-        "grep -rlsF -D skip -f key key inspected home \"$root/containers\" $layers /proc/[0-9]*/cmdline\n"
+        "grep -rlsF -D skip -f key key inspected home \"$root/containers\" $layers "
+        "/proc/[0-9]*/cmdline\n"
         "echo >&3; wait $!");
     assert_exit(search, 0);
     cr_assert_str_eq(search.out, "ready\ninspected\nkey\n");
@@ -128,12 +130,13 @@ Test(secrets, wiped_from_the_clients_memory)
     static const char *const ways[][2] = {{"", "KEY=key"}, {"KEY=$(cat key)", "KEY --json"}};
     for (size_t i = 0; i < MF_COUNT(ways); i++) {
         /* The allocator reuses the start of a freed block, so it looks for the value's end. */
-        outcome dump = shf("%s gdb -q -batch -ex 'catch syscall exit_group' -ex run -ex 'gcore core' "
-                           "--args mayfly run --allow-host b.test --force --out out --secret %s "
-                           "job.py >log 2>&1\n"
-                           "grep -qF '***' log && grep -qa job.py core && "
-                           "grep -ac \"$(tail -c 17 key)\" core",
-                           ways[i][0], ways[i][1]);
+        outcome dump =
+            shf("%s gdb -q -batch -ex 'catch syscall exit_group' -ex run -ex 'gcore core' "
+                "--args mayfly run --allow-host b.test --force --out out --secret %s "
+                "job.py >log 2>&1\n"
+                "grep -qF '***' log && grep -qa job.py core && "
+                "grep -ac \"$(tail -c 17 key)\" core",
+                ways[i][0], ways[i][1]);
         cr_expect_str_eq(dump.out, "0\n", "--secret %s: %s", ways[i][1], dump.out);
     }
 }
