@@ -3,13 +3,12 @@
 
 #include <string.h>
 
-#define EACH_COMMAND(command) \
-    for (const cli_command *command = cli_commands; command->name; command++)
-#define EACH_OPTION(option, mask)                                        \
+#define EACH_COMMAND() for (const cli_command *command = cli_commands; command->name; command++)
+#define EACH_OPTION(mask)                                                \
     for (const cli_option *option = cli_options; option->name; option++) \
         if (option->commands & (mask))
 
-/* Prints text with each pair's character, the first of a pair, replaced by the rest of it. */
+/* Each of `pairs` is a character, followed by what to print in its place. */
 static void put_escaped(const char *text, const char *const *pairs)
 {
     for (; *text; text++) {
@@ -41,7 +40,7 @@ static void put_roff(const char *before, const char *text, const char *after)
 static void man(void)
 {
     puts(".SH COMMANDS");
-    EACH_COMMAND(command) {
+    EACH_COMMAND() {
         const char *macro = "TP";
         for (const char *form = command->usage; *form; form += *form == '\n', macro = "TQ") {
             mf_auto_free char *line = strndup(form, strcspn(form, "\n"));
@@ -52,7 +51,7 @@ static void man(void)
         put_roff("\\&", command->summary, "\n");
     }
     puts(".SH OPTIONS");
-    EACH_OPTION(option, ~0U) {
+    EACH_OPTION(~0U) {
         puts(".TP");
         if (option->letter)
             printf("\\fB\\-%c\\fR, ", option->letter);
@@ -61,7 +60,7 @@ static void man(void)
             put_roff(" \\fI", option->argument, "\\fR");
         put_roff("\n\\&", option->help, "\n.br\n");
         const char *separator = "For";
-        EACH_COMMAND(command)
+        EACH_COMMAND()
             if (option->commands & command->bit) {
                 printf("%s %s", separator, command->name);
                 separator = ",";
@@ -77,17 +76,17 @@ static void bash(void)
          "    COMPREPLY=()\n"
          "    [[ \" ${COMP_WORDS[*]:0:COMP_CWORD} \" != *' -- '* ]] || return 0\n"
          "    case ${COMP_WORDS[1]} in");
-    EACH_COMMAND(command) {
+    EACH_COMMAND() {
         printf("    %s) words='%s' options+='", command->name,
                command->words ? command->words : "");
-        EACH_OPTION(option, command->bit)
+        EACH_OPTION(command->bit)
             printf(" --%s", option->name);
         puts("' ;;");
     }
     printf("    esac\n"
            "    if ((COMP_CWORD == 1)); then\n"
            "        options='--help --version' words='");
-    EACH_COMMAND(command)
+    EACH_COMMAND()
         printf(" %s", command->name);
     puts("'\n"
          "    elif ((COMP_CWORD > 2)); then\n"
@@ -118,7 +117,7 @@ static void zsh(void)
     puts("#compdef mayfly\n"
          "if ((CURRENT == 2)); then\n"
          "    local -a subcommands=(");
-    EACH_COMMAND(command) {
+    EACH_COMMAND() {
         printf("        '%s:", command->name);
         PUT(command->summary, "''\\''");
         puts("'");
@@ -130,11 +129,11 @@ static void zsh(void)
          "shift words\n"
          "((CURRENT--))\n"
          "case $words[1] in");
-    EACH_COMMAND(command) {
+    EACH_COMMAND() {
         printf("%s)\n    _arguments -S '--help[list the options]' '*:file:_files'", command->name);
         if (command->words)
             printf(" '1:action:(%s)'", command->words);
-        EACH_OPTION(option, command->bit) {
+        EACH_OPTION(command->bit) {
             zsh_option(option, "--", option->name, "=");
             if (option->letter)
                 zsh_option(option, "-", (char[]){option->letter, 0}, "+");
@@ -153,7 +152,7 @@ static void fish_description(const char *text)
 
 static void fish(void)
 {
-    EACH_COMMAND(command) {
+    EACH_COMMAND() {
         printf("complete -c mayfly -f -n __fish_use_subcommand -a %s", command->name);
         fish_description(command->summary);
         char rule[96];
@@ -162,7 +161,7 @@ static void fish(void)
         if (command->words)
             printf("%s -f -n 'not __fish_seen_subcommand_from %s' -a '%s'\n", rule, command->words,
                    command->words);
-        EACH_OPTION(option, command->bit) {
+        EACH_OPTION(command->bit) {
             printf("%s -l %s", rule, option->name);
             if (option->letter)
                 printf(" -s %c", option->letter);

@@ -8,8 +8,9 @@ BUILD_PACKAGES=(gcc libc6-dev cmake ninja-build pkg-config
     libmicrohttpd-dev libcjose-dev libjansson-dev)
 # Images are assembled from Debian's packages where no registry answers.
 RUN_PACKAGES=(ca-certificates mmdebstrap debian-archive-keyring)
-TEST_PACKAGES=(libcriterion-dev apache2-utils busybox-static curl gdb git iproute2 jq
-    openssh-client openssl procps python3 python3-pip-whl python3-requests runsc strace)
+TEST_PACKAGES=(apache2-utils busybox-static curl fish g++ gdb git groff-base iproute2 jq
+    libcriterion-dev openssh-client openssl procps python3 python3-pip-whl python3-requests runsc
+    strace zsh)
 # Servers that the tests start for themselves, on loopback.
 TEST_SERVERS=(docker-registry openssh-server)
 
