@@ -79,6 +79,6 @@ set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 # The engine may be on another machine.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
-  "docker.io | docker-ce | moby-engine, ca-certificates, mmdebstrap, debian-archive-keyring")
+  "docker.io | docker-ce | moby-engine, ca-certificates, mmdebstrap, debian-archive-keyring, uidmap")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "openssh-client, runsc")
 include(CPack)

@@ -7,7 +7,7 @@ BUILD_PACKAGES=(gcc libc6-dev cmake ninja-build pkg-config
     libcurl4-openssl-dev libjson-c-dev libarchive-dev libssl-dev libhttp-parser-dev
     libmicrohttpd-dev libcjose-dev libjansson-dev)
 # Images are assembled from Debian's packages where no registry answers.
-RUN_PACKAGES=(ca-certificates mmdebstrap debian-archive-keyring)
+RUN_PACKAGES=(ca-certificates mmdebstrap debian-archive-keyring uidmap)
 TEST_PACKAGES=(apache2-utils busybox-static curl fish g++ gdb git groff-base iproute2 jq
     libcriterion-dev openssh-client openssl procps python3 python3-pip-whl python3-requests runsc
     strace zsh)
@@ -47,19 +47,32 @@ missing_packages() {
     done
 }
 
+apt_get() {
+    quietly as_root env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 \
+        apt-get -o DPkg::Lock::Timeout=300 "$@"
+}
+
 install_packages() {
     if ! have apt-get; then
         say "No apt here, so assuming that you have the equivalents of: $*"
         return
     fi
-    local missing apt=(env DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
-        apt-get -o DPkg::Lock::Timeout=300)
+    local missing
     mapfile -t missing < <(missing_packages "$@")
     [ ${#missing[@]} != 0 ] || return 0
     say "Installing with apt: ${missing[*]}"
     # One unreachable source should not stop an install from the others.
-    quietly as_root "${apt[@]}" update || true
-    quietly as_root "${apt[@]}" install -y --no-install-recommends --no-remove "${missing[@]}"
+    apt_get update || true
+    apt_get install -y --no-install-recommends --no-remove "${missing[@]}"
+}
+
+install_basics() {
+    install_packages "${BUILD_PACKAGES[@]}" "${RUN_PACKAGES[@]}" "$@"
+    # mayfly finds Debian's mirrors in apt's lists, which machine images often come without.
+    if have apt-get && [ -z "$(apt-get indextargets)" ]; then
+        say "Fetching apt's package lists"
+        apt_get update || true
+    fi
 }
 
 # Debian starts a server when it is installed, and at every boot. This does neither.
