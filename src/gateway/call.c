@@ -49,9 +49,8 @@ void mf_call_refuse(mf_call *call, mf_decision decision, const mf_error *why)
 /* Tells a job that asks for what was not granted from one that is malformed. */
 static bool reads_without_grants(mf_call *call, json_object *object, const mf_job *base)
 {
-    mf_auto_json json_object *rest = NULL;
-    if (!json_object_is_type(object, json_type_object) ||
-        json_object_deep_copy(object, &rest, NULL) < 0)
+    mf_auto_json json_object *rest = mf_json_copy(object);
+    if (!json_object_is_type(rest, json_type_object))
         return false;
     json_object_object_del(rest, "allow_hosts");
     json_object_object_del(rest, "secrets");

@@ -171,14 +171,15 @@ static enum MHD_Result take_body(mf_http *http, visit *self, const char *data, s
     if (self->request.status || !self->route->is_call)
         return self->received <= 2 * MF_MAX_REQUEST ? MHD_YES : MHD_NO;
     self->reserved += len;
-    if ((http->body_bytes += len) > MAX_BODIES)
-        refuse(self, MHD_HTTP_GATEWAY_TIMEOUT, MF_DENIED, "the server is busy; try again");
-    else if (mf_buf_add(&self->request.body, data, len) < 0)
+    bool room = (http->body_bytes += len) <= MAX_BODIES;
+    if (room && mf_buf_add(&self->request.body, data, len) == 0)
+        return MHD_YES;
+    http->body_bytes -= self->reserved;
+    self->reserved = 0;
+    if (room)
         refuse_size(self);
-    if (self->request.status) {
-        http->body_bytes -= self->reserved;
-        self->reserved = 0;
-    }
+    else
+        refuse(self, MHD_HTTP_GATEWAY_TIMEOUT, MF_DENIED, "the server is busy; try again");
     return MHD_YES;
 }
 

@@ -16,8 +16,17 @@ static void release_jws(cjose_jws_t **jws)
         cjose_jws_release(*jws);
 }
 
-static bool key_fits(const mf_jwt_key *key, cjose_header_t *header)
+/* A JWT has no padding, and cjose 0.6 aborts on padding in the wrong place. */
+static bool well_formed(const char *token, size_t len)
 {
+    return len <= MAX_TOKEN && !strchr(token, '=');
+}
+
+static bool key_fits(const mf_jwt_key *key, cjose_header_t *header, const char *token)
+{
+    /* Older releases of cjose do not check the signature's length before they read it. */
+    if (strlen(strrchr(token, '.') + 1) != (key->signature_bytes * 4 + 2) / 3)
+        return false;
     const char *algorithm = cjose_header_get(header, CJOSE_HDR_ALG, NULL);
     const char *wanted = cjose_header_get(header, CJOSE_HDR_KID, NULL);
     const char *id = cjose_jwk_get_kid(key->jwk, NULL);
@@ -30,7 +39,7 @@ static int verify_signature(json_object **claims, const mf_jwt *jwt, const char 
 {
     size_t len = strlen(token);
     MF_CLEANUP(release_jws)
-    cjose_jws_t *jws = len <= MAX_TOKEN ? cjose_jws_import(token, len, NULL) : NULL;
+    cjose_jws_t *jws = well_formed(token, len) ? cjose_jws_import(token, len, NULL) : NULL;
     if (!jws)
         return mf_invalid(err, "the token is not a signed JWT");
     cjose_header_t *header = cjose_jws_get_protected(jws);
@@ -39,7 +48,8 @@ static int verify_signature(json_object **claims, const mf_jwt *jwt, const char 
         return mf_invalid(err, "the token needs an extension that is not supported");
     for (size_t i = 0; i < jwt->key_count; i++) {
         uint8_t *payload = NULL;
-        if (!key_fits(&jwt->keys[i], header) || !cjose_jws_verify(jws, jwt->keys[i].jwk, NULL))
+        if (!key_fits(&jwt->keys[i], header, token) ||
+            !cjose_jws_verify(jws, jwt->keys[i].jwk, NULL))
             continue;
         if (!cjose_jws_get_plaintext(jws, &payload, &len, NULL) ||
             mf_parse_request(claims, (const char *)payload, len, NULL) < 0)

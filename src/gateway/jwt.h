@@ -9,6 +9,7 @@
 typedef struct {
     cjose_jwk_t *jwk;
     const char *algorithm;
+    size_t signature_bytes;
 } mf_jwt_key;
 
 typedef struct {

@@ -18,11 +18,13 @@ static int add_key(mf_jwt *jwt, cjose_jwk_t *jwk, mf_error *err)
     static const struct {
         const char *algorithm;
         size_t least, most; /* bits */
+        size_t signature;   /* bytes; 0 for as many as the key has */
         const char *rule;
     } kinds[] = {
-        [CJOSE_JWK_KTY_RSA] = {"RS256", 2048, SIZE_MAX, "an RSA key must have at least 2048 bits"},
-        [CJOSE_JWK_KTY_EC] = {"ES256", 256, 256, "an EC key must be on the curve P-256"},
-        [CJOSE_JWK_KTY_OCT] = {"HS256", 256, SIZE_MAX, "a secret must have at least 32 bytes"},
+        [CJOSE_JWK_KTY_RSA] = {"RS256", 2048, SIZE_MAX, 0,
+                               "an RSA key must have at least 2048 bits"},
+        [CJOSE_JWK_KTY_EC] = {"ES256", 256, 256, 64, "an EC key must be on the curve P-256"},
+        [CJOSE_JWK_KTY_OCT] = {"HS256", 256, SIZE_MAX, 32, "a secret must have at least 32 bytes"},
     };
     if (!jwk)
         return mf_invalid(err, "not a usable RSA key, P-256 key or secret");
@@ -33,7 +35,8 @@ static int add_key(mf_jwt *jwt, cjose_jwk_t *jwk, mf_error *err)
     }
     cjose_jwk_kty_t type = cjose_jwk_get_kty(jwk, NULL);
     size_t bits = cjose_jwk_get_keysize(jwk, NULL);
-    *key = (mf_jwt_key){jwk, kinds[type].algorithm};
+    *key = (mf_jwt_key){jwk, kinds[type].algorithm,
+                        kinds[type].signature ? kinds[type].signature : (bits + 7) / 8};
     if (bits < kinds[type].least || bits > kinds[type].most)
         return mf_invalid(err, "%s", kinds[type].rule);
     return 0;
@@ -101,9 +104,21 @@ static bool verifies_tokens(json_object *key)
 
 static int add_jwk(mf_jwt *jwt, json_object *key, mf_error *err)
 {
+    if (!verifies_tokens(key))
+        return 0;
+    /* Only the public members, and without padding, since cjose aborts on misplaced padding. */
+    static const char *const members[] = {"kty", "crv", "n", "e", "x", "y", "k"};
+    mf_auto_json json_object *plain = json_object_new_object();
+    for (size_t i = 0; i < MF_COUNT(members); i++) {
+        const char *value = mf_json_string(key, members[i]);
+        if (value)
+            mf_json_set(plain, members[i], mf_json_new_text(value, strcspn(value, "=")));
+    }
+    if (mf_json_string(key, "kid"))
+        mf_json_set_string(plain, "kid", mf_json_string(key, "kid"));
     size_t len = 0;
-    const char *text = mf_json_text(key, &len);
-    return verifies_tokens(key) ? add_key(jwt, cjose_jwk_import(text, len, NULL), err) : 0;
+    const char *text = mf_json_text(plain, &len);
+    return add_key(jwt, cjose_jwk_import(text, len, NULL), err);
 }
 
 static int add_json(mf_jwt *jwt, const mf_buf *text, mf_error *err)

@@ -141,9 +141,8 @@ static void set_ms(json_object *object, const char *key, int64_t us)
 
 static void set_copy(json_object *object, const char *key, json_object *value)
 {
-    json_object *copy = NULL;
-    if (mf_json_length(value) && json_object_deep_copy(value, &copy, NULL) == 0)
-        mf_json_set(object, key, copy);
+    if (mf_json_length(value))
+        mf_json_set(object, key, mf_json_copy(value));
 }
 
 json_object *mf_record_outcome(const mf_call *call, const char *id, int64_t elapsed_us)

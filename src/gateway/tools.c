@@ -80,10 +80,9 @@ json_object *mf_tools_list(json_object *definitions, const mf_grant *grant, int6
 {
     json_object *list = json_object_new_array();
     for (mf_tool which = 0; which < MF_TOOL_COUNT; which++) {
-        json_object *tool = NULL;
-        if (!(grant->role->tools & MF_TOOL(which)) ||
-            json_object_deep_copy(mf_json_get(definitions, mf_tool_name(which)), &tool, NULL) < 0)
+        if (!(grant->role->tools & MF_TOOL(which)))
             continue;
+        json_object *tool = mf_json_copy(mf_json_get(definitions, mf_tool_name(which)));
         mf_json_set_string(tool, "name", mf_tool_name(which));
         tailor(tool, which, grant, idle_ms);
         mf_json_push(list, tool);
