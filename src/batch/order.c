@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#define PIECE 32768
 /* At most 8 MB waits in memory. */
 #define NEAR_ROWS 1024
 #define NEAR_BYTES 8192
@@ -50,84 +49,6 @@ void mf_order_free(mf_order *order)
     mf_close(&order->index);
     free(order->directory);
     free(order);
-}
-
-static bool has_long_string(json_object *value)
-{
-    mf_json_members(value, member) {
-        if (has_long_string(member.val))
-            return true;
-    }
-    return json_object_get_string_len(value) > PIECE;
-}
-
-typedef struct {
-    mf_buf text;
-    mf_text_sink *sink;
-    void *context;
-} encoder;
-
-static int flush(encoder *to, mf_error *err)
-{
-    if (to->text.failed)
-        return mf_no_memory(err);
-    int status = to->sink(to->context, to->text.data, to->text.len, err);
-    mf_buf_cut(&to->text, 0);
-    return status;
-}
-
-/* json-c escapes byte by byte, so a string can be cut anywhere. */
-static int encode_string(encoder *to, const char *data, size_t len, mf_error *err)
-{
-    mf_buf_puts(&to->text, "\"");
-    for (size_t at = 0; at < len; at += PIECE) {
-        mf_auto_json json_object *piece =
-            json_object_new_string_len(data + at, (int)MF_MIN(len - at, PIECE));
-        size_t size = 0;
-        const char *quoted = piece ? mf_json_text(piece, &size) : NULL;
-        if (!quoted)
-            return mf_no_memory(err);
-        mf_buf_add(&to->text, quoted + 1, size - 2);
-        if (to->text.len >= PIECE && flush(to, err) < 0)
-            return -1;
-    }
-    mf_buf_puts(&to->text, "\"");
-    return 0;
-}
-
-/* Escaped, a job's output can be six times its size; this never holds it all at once. */
-static int encode(encoder *to, json_object *value, mf_error *err)
-{
-    if (!has_long_string(value)) {
-        const char *text = mf_json_text(value, NULL);
-        return !text || mf_buf_puts(&to->text, text) < 0 ? mf_no_memory(err) : 0;
-    }
-    if (json_object_is_type(value, json_type_string))
-        return encode_string(to, json_object_get_string(value),
-                             (size_t)json_object_get_string_len(value), err);
-    const char *before = "{";
-    mf_json_members(value, member) {
-        mf_buf_puts(&to->text, before);
-        if (encode_string(to, member.key, strlen(member.key), err) < 0)
-            return -1;
-        mf_buf_puts(&to->text, ":");
-        if (encode(to, member.val, err) < 0)
-            return -1;
-        before = ",";
-    }
-    mf_buf_puts(&to->text, "}");
-    return 0;
-}
-
-static int encode_row(json_object *row, mf_text_sink *sink, void *context, mf_error *err)
-{
-    encoder to = {MF_BUF(SIZE_MAX / 4), sink, context};
-    int status = encode(&to, row, err);
-    mf_buf_puts(&to.text, "\n");
-    if (status == 0)
-        status = flush(&to, err);
-    mf_buf_free(&to.text);
-    return status;
 }
 
 static int unnamed_file(const char *directory)
@@ -198,9 +119,10 @@ static int release_spilled(mf_order *order, mf_error *err)
         return spill_failed(order, err);
     if (place.len == 0)
         return 0;
-    char block[PIECE];
+    char block[32768];
     for (int64_t at = 0, got = 0; at < place.len; at += got) {
-        got = pread(order->spill, block, (size_t)MF_MIN(place.len - at, PIECE), place.offset + at);
+        got = pread(order->spill, block, (size_t)MF_MIN(place.len - at, (int64_t)sizeof block),
+                    place.offset + at);
         if (got <= 0)
             return spill_failed(order, err);
         if (order->sink(order->context, block, (size_t)got, err) < 0)
@@ -229,8 +151,8 @@ static int release_next(mf_order *order, mf_error *err)
 int mf_order_put(mf_order *order, int64_t position, json_object *row, mf_error *err)
 {
     if (position != order->next)
-        return encode_row(row, put_aside, &(waiting){order, position, 0}, err);
-    int released = encode_row(row, order->sink, order->context, err) < 0 ? -1 : 1;
+        return mf_row_encode(row, put_aside, &(waiting){order, position, 0}, err);
+    int released = mf_row_encode(row, order->sink, order->context, err) < 0 ? -1 : 1;
     while (released > 0) {
         order->next++;
         released = release_next(order, err);

@@ -5,10 +5,7 @@
  */
 #pragma once
 
-#include "base/json.h"
-
-/* Gets the text in pieces. A piece never spans rows, so one that ends in a newline ends a row. */
-typedef int mf_text_sink(void *context, const char *data, size_t len, mf_error *err);
+#include "batch/row.h"
 
 typedef struct mf_order mf_order;
 

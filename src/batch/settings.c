@@ -4,7 +4,6 @@
 #include "batch/runfile.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <fts.h>
 #include <limits.h>
 #include <stdio.h>
@@ -30,18 +29,16 @@ static int by_name(const FTSENT **a, const FTSENT **b)
     return strcmp((*a)->fts_name, (*b)->fts_name);
 }
 
-/* What changes under a copied directory without changing any job, this run's results included. */
+/* What is not copied, and the results of runs, which change as they go. */
 static bool ignored(const FTSENT *entry, const char *relative, const mf_run *run)
 {
-    for (size_t i = 0; i < run->defaults->excludes.count; i++) {
-        const char *glob = run->defaults->excludes.items[i];
-        if (fnmatch(glob, entry->fts_name, 0) == 0 || fnmatch(glob, relative, 0) == 0)
-            return true;
-    }
+    if (mf_job_skips(run->defaults, AT_FDCWD, entry->fts_path, relative,
+                     S_ISDIR(entry->fts_statp->st_mode)) != MF_SKIP_NOT)
+        return true;
     char run_file[PATH_MAX];
     snprintf(run_file, sizeof run_file, "%s" MF_RUN_SUFFIX, entry->fts_path);
-    return strcmp(entry->fts_name, ".git") == 0 || strstr(entry->fts_name, MF_RUN_SUFFIX) ||
-           mf_is_file(run->output, entry->fts_statp) || access(run_file, F_OK) == 0;
+    return strstr(entry->fts_name, MF_RUN_SUFFIX) || mf_is_file(run->output, entry->fts_statp) ||
+           access(run_file, F_OK) == 0;
 }
 
 static int add_source(mf_digest *digest, char *source, const mf_run *run, mf_error *err)
@@ -54,7 +51,7 @@ static int add_source(mf_digest *digest, char *source, const mf_run *run, mf_err
     for (FTSENT *entry = NULL; status == 0 && (entry = fts_read(tree));) {
         const char *relative = entry->fts_path + strlen(source);
         relative += *relative == '/';
-        if (entry->fts_level > 0 && ignored(entry, relative, run)) {
+        if (entry->fts_level > 0 && entry->fts_info != FTS_NS && ignored(entry, relative, run)) {
             fts_set(tree, entry, FTS_SKIP);
             continue;
         }

@@ -1,4 +1,5 @@
 /* mayfly batch: a job a record, and its result a row. */
+#include "batch/row.h"
 #include "cli/many.h"
 
 #include <inttypes.h>
@@ -23,8 +24,9 @@ static json_object *run_job(void *context, mf_task *task)
     }
     if (result.status == MAYFLY_INVALID || result.status == MAYFLY_SANDBOX_ERROR)
         mf_error_prefix(&result.error, "line %" PRId64, task->record->line);
-    json_object *row = mf_result_to_json(&result);
-    if (result.status == MAYFLY_INVALID)
+    bool invalid = result.status == MAYFLY_INVALID;
+    json_object *row = mf_row_from_result(&result);
+    if (invalid)
         mf_json_set_int(row, "line", task->record->line);
     return row;
 }

@@ -111,3 +111,13 @@ int mf_work_path(char **out, const char *path, mf_error *err);
 int mf_secrets_add(mf_secret **secrets, size_t *count, const char *name, const void *value,
                    size_t len);
 void mf_secrets_free(mf_secret **secrets, size_t *count);
+
+typedef enum {
+    MF_SKIP_NOT,
+    MF_SKIP_EXCLUDED,
+    MF_SKIP_ALWAYS, /* .git, .env* and virtual environments */
+} mf_skip;
+
+/* Whether a copied directory leaves out its entry `relative`, which is at `path` from `dir`. */
+mf_skip mf_job_skips(const mf_job *job, int dir, const char *path, const char *relative,
+                     bool is_directory);

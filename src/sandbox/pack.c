@@ -130,18 +130,37 @@ static int leave_out(packer *pack)
     return 0;
 }
 
-static bool excluded(const packer *pack, const char *name, bool is_directory)
+static bool excluded(const mf_strv *globs, const char *name, const char *relative,
+                     bool is_directory)
 {
-    const mf_strv *globs = &pack->call->job->excludes;
     for (size_t i = 0; i < globs->count; i++) {
         const char *given = globs->items[i] + (mf_starts_with(globs->items[i], "./") ? 2 : 0);
         bool directories_only = mf_ends_with(given, "/");
         mf_auto_free char *glob = strndup(given, strlen(given) - directories_only);
         if (!glob || ((is_directory || !directories_only) &&
-                      (fnmatch(glob, name, 0) == 0 || fnmatch(glob, pack->path.data, 0) == 0)))
+                      (fnmatch(glob, name, 0) == 0 || fnmatch(glob, relative, 0) == 0)))
             return true;
     }
     return false;
+}
+
+static bool holds(int dir, const char *path, const char *name)
+{
+    mf_auto_close int fd = openat(dir, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return fd >= 0 && faccessat(fd, name, F_OK, 0) == 0;
+}
+
+mf_skip mf_job_skips(const mf_job *job, int dir, const char *path, const char *relative,
+                     bool is_directory)
+{
+    const char *name = basename(path);
+    if (excluded(&job->excludes, name, relative, is_directory))
+        return MF_SKIP_EXCLUDED;
+    bool is_environment =
+        is_directory && (holds(dir, path, "pyvenv.cfg") || holds(dir, path, "conda-meta"));
+    return is_environment || strcmp(name, ".git") == 0 || mf_starts_with(name, ".env")
+               ? MF_SKIP_ALWAYS
+               : MF_SKIP_NOT;
 }
 
 static int add_link(packer *pack, const char *target, int dir, const char *name,
@@ -171,10 +190,9 @@ static int add_entry(packer *pack, int dir, const char *name, int depth)
     struct stat info;
     if (fstatat(dir, name, &info, AT_SYMLINK_NOFOLLOW) < 0)
         return mf_invalid_errno(pack->err, "cannot read %s/%s", source, pack->path.data);
-    if (excluded(pack, name, S_ISDIR(info.st_mode)))
-        return 0;
-    if (strcmp(name, ".git") == 0 || mf_starts_with(name, ".env"))
-        return leave_out(pack);
+    mf_skip skip = mf_job_skips(pack->call->job, dir, name, pack->path.data, S_ISDIR(info.st_mode));
+    if (skip != MF_SKIP_NOT)
+        return skip == MF_SKIP_ALWAYS ? leave_out(pack) : 0;
 
     bool at_root = strcmp(pack->input->path, ".") == 0;
     mf_auto_buf mf_buf target = MF_BUF(MF_MAX_PATH);
@@ -194,8 +212,6 @@ static int add_entry(packer *pack, int dir, const char *name, int depth)
                                 pack->path.data);
     if (S_ISREG(info.st_mode))
         return add_file(pack, target.data, fd, &info);
-    if (faccessat(fd, "pyvenv.cfg", F_OK, 0) == 0 || faccessat(fd, "conda-meta", F_OK, 0) == 0)
-        return leave_out(pack);
     mf_buf_puts(&pack->path, "/");
     if (add_header(pack, target.data, &info, NULL) < 0)
         return -1;

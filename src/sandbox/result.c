@@ -73,15 +73,21 @@ static void set_time(json_object *object, const char *key, int64_t us)
     mf_json_set(object, key, us < 0 ? NULL : mf_json_new_decimal((double)us / 1000, 1));
 }
 
-static void set_stream(json_object *object, const char *key, const char *exact_key,
-                       const mf_buf *bytes)
+json_object *mf_bytes_to_json(const mf_buf *bytes, bool base64)
 {
-    mf_json_set(object, key, mf_json_new_text(bytes->data, bytes->len));
-    if (!mf_utf8_valid(bytes->data, bytes->len))
-        mf_json_set(object, exact_key, mf_json_new_base64(bytes->data, bytes->len));
+    return base64 ? mf_json_new_base64(bytes->data, bytes->len)
+                  : mf_json_new_text(bytes->data, bytes->len);
 }
 
-static json_object *files_json(const mf_result *result)
+static void set_stream(json_object *object, const char *key, const char *exact_key,
+                       const mf_buf *bytes, mf_bytes_encoder *encode)
+{
+    mf_json_set(object, key, encode(bytes, false));
+    if (!mf_utf8_valid(bytes->data, bytes->len))
+        mf_json_set(object, exact_key, encode(bytes, true));
+}
+
+static json_object *files_json(const mf_result *result, mf_bytes_encoder *encode)
 {
     json_object *files = json_object_new_object();
     for (size_t i = 0; i < result->file_count; i++) {
@@ -94,7 +100,7 @@ static json_object *files_json(const mf_result *result)
             mf_json_set(files, name.len ? name.data : file->path, json_object_new_object());
         mf_json_set_int(entry, "size", file->size);
         if (file->data.data)
-            mf_json_set(entry, "base64", mf_json_new_base64(file->data.data, file->data.len));
+            mf_json_set(entry, "base64", encode(&file->data, true));
     }
     return files;
 }
@@ -112,7 +118,7 @@ static void add_details(json_object *object, const mf_result *result)
         set_figure(object, "failed_test",
                    passed || result->wall_us < 0 || result->status == MAYFLY_COMPILE_ERROR
                        ? -1
-                       : (int64_t)result->tests_passed);
+                       : (int64_t)result->tests_passed + 1);
     }
     if (result->truncated)
         mf_json_set_bool(object, "truncated", true);
@@ -128,13 +134,18 @@ static void add_details(json_object *object, const mf_result *result)
 
 json_object *mf_result_to_json(const mf_result *result)
 {
+    return mf_result_to_json_with(result, mf_bytes_to_json);
+}
+
+json_object *mf_result_to_json_with(const mf_result *result, mf_bytes_encoder *encode)
+{
     json_object *object = json_object_new_object();
     mf_json_set(object, "id", mf_json_copy(result->id));
     mf_json_set_string(object, "status", mf_status_name(result->status));
     set_figure(object, "exit_code", result->exit_code);
     set_figure(object, "signal", result->signal);
-    set_stream(object, "stdout", "stdout_base64", &result->streams[MF_STDOUT]);
-    set_stream(object, "stderr", "stderr_base64", &result->streams[MF_STDERR]);
+    set_stream(object, "stdout", "stdout_base64", &result->streams[MF_STDOUT], encode);
+    set_stream(object, "stderr", "stderr_base64", &result->streams[MF_STDERR], encode);
     set_time(object, "wall_ms", result->wall_us);
     set_time(object, "cpu_ms", result->cpu_us);
     set_figure(object, "peak_memory_bytes", result->peak_memory);
@@ -145,7 +156,7 @@ json_object *mf_result_to_json(const mf_result *result)
         mf_json_push(limits, json_object_new_string("disk"));
     mf_json_set(object, "anomalies",
                 result->anomalies ? mf_json_copy(result->anomalies) : json_object_new_array());
-    mf_json_set(object, "files", files_json(result));
+    mf_json_set(object, "files", files_json(result, encode));
     mf_json_set_string(object, "image", *result->image.text ? result->image.text : NULL);
     mf_json_set_string(object, "error", result->error.code ? result->error.message : NULL);
     add_details(object, result);

@@ -69,5 +69,9 @@ bool mf_result_passed(const mf_result *result);
 
 const char *mf_status_name(mayfly_status status);
 json_object *mf_result_to_json(const mf_result *result);
+/* The same, with another function than mf_bytes_to_json for the streams and the files. */
+typedef json_object *mf_bytes_encoder(const mf_buf *bytes, bool base64);
+json_object *mf_result_to_json_with(const mf_result *result, mf_bytes_encoder *encode);
+json_object *mf_bytes_to_json(const mf_buf *bytes, bool base64);
 /* Appends a sentence for each limit that the job met, and for anything else worth telling. */
 int mf_result_explain(mf_strv *out, const mf_result *result, bool with_flags);

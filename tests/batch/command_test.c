@@ -91,6 +91,23 @@ Test(batch, tests_lists_and_fail_under)
     assert_has(strict.err, "50% passed, which is below --fail-under 51%");
 }
 
+Test(batch, long_streams_and_files_come_back_exactly)
+{
+    put("make.py", "import random, sys\n"
+                   "random.seed(1)\n"
+                   "data = random.randbytes(200000) + 'a\\u20ac\\x9b\\U0001f600'.encode() * 30000\n"
+                   "sys.stdout.buffer.write(data)\n"
+                   "sys.stderr.buffer.write(data[200000:])\n"
+                   "open('f', 'wb').write(data)\n");
+    assert_exit(sh("jq -Rsc '{code: ., collect: [\"f\"]}' make.py | mayfly batch - > out"), 0);
+    assert_exit(sh("diff <(jq .stdout,.stderr,.stdout_base64 out) <(mayfly run --json make.py | jq "
+                   ".stdout,.stderr,.stdout_base64)"),
+                0);
+    assert_exit(sh("jq -e '.files.f.base64 == .stdout_base64 and .files.f.size == 500000' out"), 0);
+    /* A terminal would obey U+009B. */
+    assert_lacks(sh("cat out").out, "\xc2\x9b");
+}
+
 Test(batch, bad_options_stop_it_before_anything_is_written)
 {
     static const char *const cases[][2] = {
