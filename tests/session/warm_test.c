@@ -1,0 +1,43 @@
+#include "support/jobs.h"
+
+/* `spares` prints the ids of those that are ready. */
+#define SPARES \
+    CONTAINERS_OF "spares() { ls .state/mayfly/*/spares | cut -s -d. -f3 | cut -c1-12; }\n"
+
+static void stop(void)
+{
+    sh("mayfly warm --stop");
+}
+
+TestSuite(warm, .fini = stop);
+
+Test(warm, a_spare_that_matches_is_used_once_and_replaced)
+{
+    outcome run =
+        sh(SPARES "set -e; mayfly warm -n 1 -m 200m; first=$(spares)\n"
+                  "mayfly run -c 'print(1)'; [ \"$(spares)\" = $first ]\n"
+                  "mayfly run -m 200m -t 5 -c 'print(2)'\n"
+                  "replaced() { [ -n \"$(spares)\" ] && [ \"$(spares)\" != $first ] && ! docker "
+                  "inspect $first &> /dev/null; }\n"
+                  "eventually replaced; second=$(spares)\n"
+                  "mayfly warm --stop; [ -z \"$(spares)$(docker ps -q --filter id=$second)\" ]");
+    assert_exit(run, 0);
+    cr_assert_str_eq(run.out, "1\n2\n");
+}
+
+Test(warm, fifty_runs_at_once_never_share_one)
+{
+    outcome run = sh("mayfly warm -n 6 -l bash || exit\n"
+                     "for i in $(seq 50); do mayfly run -l bash -c \"ls /tmp; touch /tmp/$i; sleep "
+                     "0.2; ls /tmp\" > out$i & done; wait\n"
+                     "for i in $(seq 50); do [ \"$(cat out$i)\" = $i ] || exit 1; done");
+    assert_exit(run, 0);
+}
+
+Test(warm, an_idle_spare_removes_itself_and_a_run_goes_on_without_it)
+{
+    outcome run = sh(SPARES "mayfly warm -n 1 --idle 2s & pid=$!; wait $pid && eventually gone "
+                            "$pid && mayfly run -c 'print(1)'");
+    assert_exit(run, 0);
+    cr_assert_str_eq(run.out, "1\n");
+}
