@@ -171,7 +171,7 @@ static enum MHD_Result take_body(mf_http *http, visit *self, const char *data, s
     if (self->request.status || !self->route->is_call)
         return self->received <= 2 * MF_MAX_REQUEST ? MHD_YES : MHD_NO;
     self->reserved += len;
-    bool room = (http->body_bytes += len) <= MAX_BODIES;
+    bool room = atomic_fetch_add(&http->body_bytes, len) + len <= MAX_BODIES;
     if (room && mf_buf_add(&self->request.body, data, len) == 0)
         return MHD_YES;
     http->body_bytes -= self->reserved;

@@ -7,10 +7,11 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/stat.h>
 
 #define READ_SIZE (64 * MF_KIB)
 #define MAX_RUNNING 256
-/* Lets `mayfly mcp < requests` answer, and still ends soon after a client has gone. */
+/* How long calls may go on after a client has closed the input. */
 #define GRACE_MS 5000
 
 typedef struct {
@@ -147,6 +148,18 @@ static int read_messages(server *self, int input, mf_error *err)
     return 0;
 }
 
+static bool hung_up(int fd)
+{
+    return mf_wait(fd, 0, 0, NULL, NULL) > 0;
+}
+
+/* Input that is whole before any of it is read, as with `echo ... |`, ends with no wish to stop. */
+static bool is_script(int input)
+{
+    struct stat info;
+    return hung_up(input) || (fstat(input, &info) == 0 && S_ISREG(info.st_mode));
+}
+
 int mf_mcp_serve_stdio(mf_gate *gate, const mf_caller *caller, int input, int output,
                        const mf_cancel *stop, mf_error *err)
 {
@@ -160,9 +173,10 @@ int mf_mcp_serve_stdio(mf_gate *gate, const mf_caller *caller, int input, int ou
                    .finished = finished};
     if (mf_mcp_open(&self.mcp, gate, err) < 0)
         return -1;
+    bool script = is_script(input);
     int status = read_messages(&self, input, err);
-    bool reader_gone = mf_wait(output, 0, 0, NULL, NULL) > 0;
-    wait_for_tasks(&self, 0, mf_now_ms() + (reader_gone ? 0 : GRACE_MS), stop);
+    if (!hung_up(output))
+        wait_for_tasks(&self, 0, script ? MF_NEVER : mf_now_ms() + GRACE_MS, stop);
     mf_mcp_cancel_all(self.mcp);
     wait_for_tasks(&self, 0, MF_NEVER, NULL);
     mf_mcp_close(self.mcp);

@@ -8,7 +8,6 @@
 #include <time.h>
 
 #define RECORD_VERSION 1
-#define MAX_TOOL_NAME 128
 
 static void set_time(json_object *record)
 {
@@ -94,10 +93,7 @@ static json_object *describe(const mf_call *call, mf_detail detail)
 {
     const mf_job *job = &call->job;
     json_object *request = json_object_new_object();
-    if (call->unknown_tool)
-        mf_json_set(
-            request, "name",
-            mf_json_new_text(call->unknown_tool, strnlen(call->unknown_tool, MAX_TOOL_NAME)));
+    set_text(request, "name", call->unknown_tool);
     set_text(request, "language", call->runtime ? call->runtime : job->language);
     set_text(request, "session", job->session);
     set_text(request, "path", call->path);

@@ -122,6 +122,13 @@ Test(mcp, the_end_of_input_leaves_no_container)
     cr_assert_eq(own_containers(), 0);
 }
 
+Test(mcp, a_file_of_calls_is_answered_in_full)
+{
+    put("calls", MESSAGE("1", "tools/call",
+                         "\"name\": \"run_command\", \"arguments\": {\"command\": \"sleep 6\"}"));
+    assert_at(sh_json("mayfly mcp < calls"), "/result/structuredContent/status", "ok");
+}
+
 Test(mcp, long_output_keeps_its_head_and_tail)
 {
     mcp_start("%s", "");

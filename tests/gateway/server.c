@@ -41,10 +41,10 @@ static const char *MF_PRINTF(1, 0) formatted(const char *format, va_list args)
     return keep_text(text);
 }
 
-#define FORMATTED(name, format)                 \
-    va_list args;                               \
-    va_start(args, format);                     \
-    const char *name = formatted(format, args); \
+#define FORMATTED(name, format)                   \
+    va_list args;                                 \
+    va_start(args, format);                       \
+    const char *(name) = formatted(format, args); \
     va_end(args)
 
 static const char *MF_PRINTF(1, 2) textf(const char *format, ...)
