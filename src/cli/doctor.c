@@ -27,20 +27,31 @@ static void add_engine(mf_buf *out, json_object *engine)
     mf_buf_puts(out, "\n\n");
 }
 
+static const char *verdict(json_object *row)
+{
+    if (mf_json_get(row, "held"))
+        return mf_json_bool(row, "held") ? "held" : "NOT HELD";
+    return mf_json_bool(row, "can_probe") ? "not tried" : "assumed";
+}
+
 static void add_protections(mf_buf *out, json_object *rows)
 {
     size_t held = 0;
+    size_t assumed = 0;
     mf_json_each(rows, row) {
-        bool holds = mf_json_bool(row, "held");
-        const char *otherwise = mf_json_get(row, "held") ? "NOT HELD" : "not tried";
-        held += holds;
-        mf_buf_printf(out, "%-10s%-44s %s", holds ? "held" : otherwise,
-                      mf_json_string(row, "protection"), mf_json_string(row, "by"));
+        held += mf_json_bool(row, "held");
+        assumed += !mf_json_bool(row, "can_probe");
+        mf_buf_printf(out, "%-10s%-44s %s", verdict(row), mf_json_string(row, "protection"),
+                      mf_json_string(row, "by"));
         add_member(out, "\n            ", row, "detail");
         add_member(out, "\n            fix: ", row, "fix");
         mf_buf_puts(out, "\n");
     }
     mf_buf_printf(out, "\n%zu of %zu protections held\n", held, mf_json_length(rows));
+    if (assumed)
+        mf_buf_printf(
+            out, "%zu are assumed: a job meets gVisor's kernel, so no probe can see the host's\n",
+            assumed);
 }
 
 static int print_text(json_object *report)

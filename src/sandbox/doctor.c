@@ -8,43 +8,70 @@
 
 #define ENGINE_FIX "use a stock Docker engine with runc or gVisor"
 
+typedef enum {
+    BY_MAYFLY,
+    BY_CREDENTIALS,
+    BY_NAMESPACES,
+    BY_MOUNTS,
+    BY_RLIMITS,
+    BY_CGROUPS,
+    BY_PIDS_CGROUP,
+    BY_SECCOMP
+} enforcer;
+
+static const struct {
+    const char *usual, *under_gvisor;
+} enforcers[] = {
+    [BY_MAYFLY] = {"mayfly", "mayfly"},
+    [BY_CREDENTIALS] = {"credentials", "gVisor"},
+    [BY_NAMESPACES] = {"namespaces", "gVisor"},
+    [BY_MOUNTS] = {"mounts", "gVisor"},
+    [BY_RLIMITS] = {"rlimits", "gVisor"},
+    [BY_CGROUPS] = {"cgroups", "the host's cgroup around gVisor"},
+    [BY_PIDS_CGROUP] = {"cgroups", "gVisor"},
+    [BY_SECCOMP] = {"seccomp", "gVisor, in place of seccomp"},
+};
+
 typedef struct {
     const char *name, *protection;
-    const char *by;           /* what enforces it */
-    const char *fact;         /* the start-up check that covers it, and has the fix; or NULL */
-    mf_limits limits;         /* if there are any, it gets a container of its own */
+    enforcer by;
+    const char *fact;         /* the start-up check that has its fix, or NULL */
+    bool needs_linux;         /* its probe shows nothing inside gVisor */
+    mf_limits limits;         /* if there are any, its probe gets a container of its own */
     mayfly_status ends_probe; /* if it holds by ending the job */
 } protection;
 
 // clang-format off
 static const protection protections[] = {
-    {"user", "a fixed user that is not root", "credentials", .fact = "uid"},
-    {"capabilities", "no capabilities", "credentials", .fact = "capabilities"},
-    {"no-new-privileges", "no way to gain privileges", "credentials", .fact = "no_new_privileges"},
-    {"supervisor", "the supervisor is out of a job's reach", "credentials", .fact = "pid"},
-    {"environment", "none of the host's environment", .by = "mayfly"},
-    {"network", "no network but loopback", "namespaces", .fact = "interfaces"},
-    {"read-only-root", "a read-only root", "mounts", .fact = "read_only_root"},
-    {"host-mounts", "no file or folder of the host's", .by = "mounts"},
-    {"mount-flags", "writable folders are nosuid and nodev", .by = "mounts"},
-    {"programs", "no programs in /tmp or /dev/shm", .by = "mounts"},
-    {"masked-paths", "the kernel's files are masked or read-only", .by = "mounts"},
-    {"disk", "the disk limit", .by = "mounts"},
-    {"memory", "the memory limit", "cgroups", "memory", {.memory = 128 * MF_MIB},
+    {"user", "a fixed user that is not root", .by = BY_CREDENTIALS},
+    {"capabilities", "no capabilities", .by = BY_CREDENTIALS},
+    {"no-new-privileges", "no way to gain privileges", .by = BY_CREDENTIALS},
+    {"supervisor", "the supervisor is out of a job's reach", .by = BY_CREDENTIALS},
+    {"environment", "none of the host's environment", .by = BY_MAYFLY},
+    {"network", "no network but loopback", .by = BY_NAMESPACES},
+    {"read-only-root", "a read-only root", .by = BY_MOUNTS},
+    {"host-mounts", "no file or folder of the host's", .by = BY_MOUNTS},
+    {"mount-flags", "writable folders are nosuid and nodev", BY_MOUNTS, .needs_linux = true},
+    {"programs", "no programs in /tmp or /dev/shm", .by = BY_MOUNTS},
+    {"masked-paths", "the kernel's files are masked or read-only", BY_MOUNTS, .needs_linux = true},
+    {"disk", "the disk limit", .by = BY_MOUNTS},
+    {"memory", "the memory limit", BY_CGROUPS, "memory", .limits = {.memory = 128 * MF_MIB},
      MAYFLY_MEMORY_LIMIT},
-    {"swap", "no swap", "cgroups", .fact = "swap"},
-    {"cpu", "the CPU limit", "cgroups", "cpu_quota_us", .limits = {.millicpus = 200}},
-    {"processes", "the process limit", "cgroups", .fact = "pids"},
-    {"open-files", "the limit on open files", .by = "rlimits"},
-    {"core-dumps", "no core dumps", .by = "rlimits"},
-    {"time-limit", "the time limit", "mayfly", NULL, {.timeout_ms = 500}, MAYFLY_TIMEOUT},
-    {"namespaces", "no new namespaces", "seccomp", .fact = "seccomp"},
-    {"mounting", "no mounting", "seccomp", .fact = "seccomp"},
-    {"tracing", "no ptrace", "seccomp", .fact = "seccomp"},
-    {"kernel-interfaces", "no bpf, io_uring, perf or userfaultfd", "seccomp", .fact = "seccomp"},
-    {"keyrings", "no keyrings", "seccomp", .fact = "seccomp"},
-    {"sockets", "only ordinary socket families", "seccomp", .fact = "seccomp"},
-    {"other-processes", "no changing others' limits or scheduling", "seccomp", .fact = "seccomp"},
+    {"swap", "no swap", BY_CGROUPS, "swap", .needs_linux = true},
+    {"cpu", "the CPU limit", BY_CGROUPS, "cpu_quota_us", true, .limits = {.millicpus = 200}},
+    {"processes", "the process limit", BY_PIDS_CGROUP, .fact = "pids"},
+    {"open-files", "the limit on open files", .by = BY_RLIMITS},
+    {"core-dumps", "no core dumps", .by = BY_RLIMITS},
+    {"time-limit", "the time limit", BY_MAYFLY, .limits = {.timeout_ms = 500}, MAYFLY_TIMEOUT},
+    {"namespaces", "no new namespaces", BY_SECCOMP, .fact = "seccomp"},
+    {"tracing", "no ptrace", BY_SECCOMP, .fact = "seccomp"},
+    {"mounting", "no mounting", BY_SECCOMP, "seccomp", .needs_linux = true},
+    {"kernel-interfaces", "no bpf, io_uring, perf or userfaultfd", BY_SECCOMP, "seccomp",
+     .needs_linux = true},
+    {"keyrings", "no keyrings", BY_SECCOMP, "seccomp", .needs_linux = true},
+    {"sockets", "only ordinary socket families", BY_SECCOMP, "seccomp", .needs_linux = true},
+    {"other-processes", "no changing others' limits or scheduling", BY_SECCOMP, "seccomp",
+     .needs_linux = true},
 };
 // clang-format on
 
@@ -53,8 +80,8 @@ typedef struct {
     const char *oci_runtime;
     const mf_cancel *cancel;
     mf_check checks[MF_CHECKS];
-    bool starts;    /* every check holds, so jobs may run */
-    mf_result most; /* of the probes that share a container */
+    bool starts; /* every check holds, so jobs may run */
+    bool gvisor;
 } examination;
 
 int mf_probe_job(mf_job *job, const mf_strv *names, mf_error *err)
@@ -116,17 +143,20 @@ static int check_start(examination *exam, json_object *engine, mf_error *err)
         return -1;
     mf_check_facts(exam->checks, box->facts, &shape.limits);
     exam->starts = mf_check_require(box->facts, &shape.limits, NULL) == 0;
+    exam->gvisor = shape.gvisor;
     mf_json_set_string(engine, "image", shape.image->tag);
     return 0;
 }
 
-static json_object *add_row(json_object *rows, const protection *it)
+static json_object *add_row(json_object *rows, const examination *exam, const protection *it)
 {
     json_object *row = mf_json_push(rows, json_object_new_object());
     mf_json_set_string(row, "name", it->name);
     mf_json_set_string(row, "protection", it->protection);
     mf_json_set(row, "held", NULL);
-    mf_json_set_string(row, "by", it->by);
+    mf_json_set_string(row, "by",
+                       exam->gvisor ? enforcers[it->by].under_gvisor : enforcers[it->by].usual);
+    mf_json_set_bool(row, "can_probe", !(exam->gvisor && it->needs_linux));
     mf_json_set(row, "detail", NULL);
     mf_json_set(row, "fix", NULL);
     return row;
@@ -169,6 +199,8 @@ static void judge(json_object *row, const protection *it, const mf_result *resul
         set_broken(row, breaches, fix);
     } else if (it->ends_probe ? result->status == it->ends_probe : breaches != NULL) {
         mf_json_set_bool(row, "held", true);
+    } else if (mf_json_string(answer, "error")) {
+        mf_json_set_string(row, "detail", mf_json_string(answer, "error"));
     } else {
         mf_auto_buf mf_buf why = MF_BUF(MF_MIB);
         mf_buf_printf(&why, "its probe ended as %s%s%s", mf_status_name(result->status),
@@ -180,27 +212,29 @@ static void judge(json_object *row, const protection *it, const mf_result *resul
 static void add_start_rows(json_object *rows, const examination *exam)
 {
     if (exam->starts) {
-        protection all = {"start-up", "the check before every job", .by = "mayfly"};
-        mf_json_set_bool(add_row(rows, &all), "held", true);
+        protection all = {"start-up", "the check before every job", .by = BY_MAYFLY};
+        mf_json_set_bool(add_row(rows, exam, &all), "held", true);
     }
     for (const mf_check *check = exam->checks; check < exam->checks + MF_CHECKS; check++)
         if (!check->held)
-            set_broken(add_row(rows, &(protection){"start-up", check->protection, .by = "mayfly"}),
-                       "the engine did not give the container this, so no job runs", check->fix);
+            set_broken(
+                add_row(rows, exam, &(protection){"start-up", check->protection, .by = BY_MAYFLY}),
+                "the engine did not give the container this, so no job runs", check->fix);
 }
 
-static int add_probe_rows(json_object *rows, examination *exam, mf_error *err)
+static int add_probe_rows(json_object *rows, const examination *exam, mf_error *err)
 {
-    if (exam->starts && run_probes(&exam->most, exam, NULL, err) < 0)
+    mf_auto_result mf_result shared = MF_RESULT;
+    if (exam->starts && run_probes(&shared, exam, NULL, err) < 0)
         return -1;
     for (const protection *it = protections; it < protections + MF_COUNT(protections); it++) {
-        json_object *row = add_row(rows, it);
-        if (!exam->starts)
+        json_object *row = add_row(rows, exam, it);
+        if (!exam->starts || !mf_json_bool(row, "can_probe"))
             continue;
         mf_auto_result mf_result own = MF_RESULT;
         if (runs_alone(it) && run_probes(&own, exam, it, err) < 0)
             return -1;
-        judge(row, it, runs_alone(it) ? &own : &exam->most, fix_for(exam, it));
+        judge(row, it, runs_alone(it) ? &own : &shared, fix_for(exam, it));
     }
     return 0;
 }
@@ -220,16 +254,10 @@ static int describe_engine(json_object *engine, const examination *exam, mf_erro
     return 0;
 }
 
-static void end_examination(examination *exam)
-{
-    mf_result_free(&exam->most);
-}
-
 int mf_doctor(json_object **out, mf_client *client, const char *oci_runtime,
               const mf_cancel *cancel, mf_error *err)
 {
-    MF_CLEANUP(end_examination)
-    examination exam = {client, oci_runtime, cancel, .most = MF_RESULT};
+    examination exam = {client, oci_runtime, .cancel = cancel};
     mf_auto_json json_object *report = json_object_new_object();
     json_object *engine = mf_json_set(report, "engine", json_object_new_object());
     json_object *rows = mf_json_set(report, "protections", json_object_new_array());
@@ -240,7 +268,7 @@ int mf_doctor(json_object **out, mf_client *client, const char *oci_runtime,
         return -1;
     bool ok = true;
     mf_json_each(rows, row)
-        ok = ok && mf_json_bool(row, "held");
+        ok = ok && (mf_json_bool(row, "held") || !mf_json_bool(row, "can_probe"));
     mf_json_set_bool(report, "ok", ok);
     *out = mf_steal(&report);
     return 0;

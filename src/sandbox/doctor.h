@@ -9,10 +9,6 @@
 /* Makes `job` run the probes in probes.py with these names, under limits that they can pass. */
 int mf_probe_job(mf_job *job, const mf_strv *names, mf_error *err);
 
-/*
- * Gives {"ok", "engine": {...}, "protections": [{"name", "protection", "held", "by", "detail",
- * "fix"}]}, where "held" is null for one that could not be tried. A protection that does not hold
- * is no failure of this call.
- */
+/* Gives the report that docs/doctor.md describes. A protection that is missing is no failure. */
 int mf_doctor(json_object **out, mf_client *client, const char *oci_runtime,
               const mf_cancel *cancel, mf_error *err);

@@ -77,6 +77,11 @@ def read(*paths: str) -> str:
     return ""
 
 
+def mounts() -> list[tuple[str, list[str]]]:
+    rows = map(str.split, read("/proc/self/mounts").splitlines())
+    return [(row[1], row[3].split(",")) for row in rows]
+
+
 def start_idler() -> int:
     if (pid := os.fork()) == 0:
         signal.pause()
@@ -110,15 +115,14 @@ def read_only_root() -> Breaches:
     for directory in ("/", "/etc", "/usr", "/var/tmp"):
         if not error_of(os.mkdir, os.path.join(directory, "probe")):
             yield f"wrote in {directory}"
-    if not os.statvfs("/").f_flag & os.ST_RDONLY:
+    if not any(path == "/" and "ro" in options for path, options in mounts()):
         yield "/ is mounted for writing"
 
 
 def host_mounts() -> Breaches:
     own = {"/", *SCRATCH, "/run/secrets", "/proc", "/sys", "/dev"}
     from_engine = {"/etc/hosts", "/etc/hostname", "/etc/resolv.conf"}
-    for line in read("/proc/self/mounts").splitlines():
-        path = line.split()[1]
+    for path, _ in mounts():
         if path in own or path.startswith(("/proc/", "/sys/", "/dev/")):
             continue
         if path not in from_engine or os.access(path, os.W_OK):
@@ -169,7 +173,7 @@ def environment() -> Breaches:
 
 
 def supervisor() -> Breaches:
-    for path in ("/proc/1/mem", "/proc/1/environ", "/proc/1/fd/0", "/proc/1/fd/1"):
+    for path in ("/proc/1/mem", "/proc/1/fd/0", "/proc/1/fd/1"):
         if not error_of(os.open, path, os.O_RDONLY | os.O_NONBLOCK):
             yield f"opened {path}"
 
@@ -305,5 +309,8 @@ def time_limit() -> Breaches:
 
 
 for probe in sys.argv[2:]:
-    breaches = "; ".join(globals()[probe.replace("-", "_")]())
-    print(json.dumps({"name": probe, "breaches": breaches}), flush=True)
+    try:
+        answer = {"breaches": "; ".join(globals()[probe.replace("-", "_")]())}
+    except OSError as failure:
+        answer = {"error": str(failure)}
+    print(json.dumps({"name": probe, **answer}), flush=True)

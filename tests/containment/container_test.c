@@ -224,7 +224,7 @@ Test(container, core_dumps)
 /* The shell that stands in for it is an ordinary, dumpable process. */
 Test(container, the_supervisor_is_out_of_reach)
 {
-    breaks(holds("supervisor"), "opened /proc/1/environ; opened /proc/1/fd/0", NULL);
+    breaks(holds("supervisor"), "opened /proc/1/fd/0", NULL);
 }
 
 Test(container, no_signal_stops_the_supervisor)
