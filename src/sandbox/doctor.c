@@ -87,7 +87,7 @@ typedef struct {
 int mf_probe_job(mf_job *job, const mf_strv *names, mf_error *err)
 {
     static const mf_limits small = {.timeout_ms = 60000,
-                                    .memory = 128 * MF_MIB,
+                                    .memory = 512 * MF_MIB,
                                     .millicpus = 1000,
                                     .pids = 32,
                                     .disk = 8 * MF_MIB};

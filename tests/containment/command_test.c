@@ -1,5 +1,5 @@
 /* The container as the command's user meets it. */
-#include "support/shell.h"
+#include "support/engine.h"
 
 Test(ordinary, programs_work_unchanged)
 {
@@ -26,6 +26,19 @@ Test(doctor, prints_json)
     cr_assert_eq(mf_json_length(mf_json_get(report, "protections")), 27);
     mf_json_each(mf_json_get(report, "protections"), row)
         assert_member(row, "held", "true");
+}
+
+Test(doctor, says_what_comes_from_gvisor)
+{
+    put("runsc", "#!/bin/sh\nexec runsc --network=none \"$@\"\n");
+    sh("chmod +x runsc");
+    engine_start("--add-runtime runsc=$PWD/runsc");
+    engine_load_runtimes("python");
+    outcome run = sh("set -o pipefail; mayfly doctor --oci-runtime runsc | tr -s ' '");
+    assert_exit(run, 0);
+    assert_has(run.out, "\nheld a read-only root gVisor\n");
+    assert_has(run.out, "\nheld the memory limit the host's cgroup around gVisor\n");
+    assert_has(run.out, "\nassumed no keyrings gVisor, in place of seccomp\n");
 }
 
 /* Runs a command against an engine that silently drops parts of HostConfig, or changes them. */
