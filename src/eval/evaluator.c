@@ -9,12 +9,15 @@
 #include <stdio.h>
 #include <string.h>
 
-/* The tests that a problem's own solution gave. They are large, so they wait in a file. */
+/* What running a problem's own solution showed. The tests that it gave are large, so they wait in a
+ * file. */
 typedef struct {
     pthread_mutex_t lock;
     off_t offset;
     size_t len;    /* 0 until they are made */
     char *refusal; /* why they cannot be */
+    bool timed;
+    _Atomic int64_t timeout_ms; /* from mf_trial_time */
 } reference;
 
 struct mf_evaluator {
@@ -118,10 +121,9 @@ static int make_reference(mf_buf *out, mf_evaluator *self, reference *ref, const
     return 0;
 }
 
-static int get_reference(mf_buf *out, mf_evaluator *self, const mf_bench *bench,
+static int get_reference(mf_buf *out, mf_evaluator *self, reference *ref, const mf_bench *bench,
                          const mf_problem *problem, mf_error *err)
 {
-    reference *ref = &self->references[problem - self->problems->items];
     pthread_mutex_lock(&ref->lock);
     int status = ref->len ? 1 : make_reference(out, self, ref, bench, problem, err);
     pthread_mutex_unlock(&ref->lock);
@@ -133,6 +135,45 @@ static int get_reference(mf_buf *out, mf_evaluator *self, const mf_bench *bench,
         return mf_fail_errno(err, "cannot read expected values back");
     mf_buf_grew(out, ref->len);
     return 0;
+}
+
+static int time_solution(reference *ref, const mf_bench *bench, const mf_problem *problem,
+                         mf_error *err)
+{
+    int64_t timeout_ms = 0;
+    pthread_mutex_lock(&ref->lock);
+    if (!ref->timed && mf_trial_time(&timeout_ms, bench, problem, err) == 0) {
+        ref->timeout_ms = timeout_ms;
+        ref->timed = true;
+    }
+    bool timed = ref->timed;
+    pthread_mutex_unlock(&ref->lock);
+    return timed ? 0 : -1;
+}
+
+/* The problem's own solution is timed only once a sample has run out of time, which is rare. */
+static json_object *run_sample(mf_evaluator *self, const mf_bench *bench, const mf_problem *problem,
+                               const mf_sample_code *sample)
+{
+    reference *ref = &self->references[problem - self->problems->items];
+    mf_auto_buf mf_buf recorded = {0};
+    mf_error err;
+    if (problem->method == MF_BY_REFERENCE &&
+        get_reference(&recorded, self, ref, bench, problem, &err) < 0)
+        return mf_verdict_none(&err);
+    if (!ref->timeout_ms) {
+        mf_auto_json json_object *verdict = mf_trial_judge(bench, problem, sample, &recorded);
+        if (mf_row_verdict(verdict) != MAYFLY_TIMEOUT || self->defaults->limits.timeout_ms ||
+            problem->method != MF_BY_TESTS || !problem->solution.len)
+            return mf_steal(&verdict);
+        if (time_solution(ref, bench, problem, &err) < 0)
+            return mf_verdict_none(&err);
+        if (!ref->timeout_ms)
+            return mf_steal(&verdict);
+    }
+    mf_problem slow = *problem;
+    slow.timeout_ms = ref->timeout_ms;
+    return mf_trial_judge(bench, &slow, sample, NULL);
 }
 
 static json_object *judge(mf_evaluator *self, mf_task *task, const mf_problem *problem,
@@ -148,12 +189,7 @@ static json_object *judge(mf_evaluator *self, mf_task *task, const mf_problem *p
         return verdict;
 
     mf_bench bench = {self->defaults, run_in_task, task};
-    mf_auto_buf mf_buf recorded = {0};
-    mf_error err;
-    if (problem->method == MF_BY_REFERENCE &&
-        get_reference(&recorded, self, &bench, problem, &err) < 0)
-        return mf_verdict_none(&err);
-    verdict = mf_trial_judge(&bench, problem, sample, &recorded);
+    verdict = run_sample(self, &bench, problem, sample);
     if (mf_json_get(verdict, "passed"))
         mf_memo_put(&self->memo, key, verdict);
     return verdict;

@@ -11,6 +11,8 @@
 #define OTHER_TIMEOUT_S 10
 #define KEPT_OUTPUT (64 * MF_KIB)
 #define MAX_RECORDED (256 * MF_MIB)
+/* A sample may take this many times as long as the problem's own solution, as under EvalPlus. */
+#define SLACK 4
 #define RECORD_TIMEOUT_MS 600000
 
 static const char *choose_runtime(const mf_job *defaults, const mf_problem *problem,
@@ -27,6 +29,13 @@ static const char *choose_runtime(const mf_job *defaults, const mf_problem *prob
     return language->name;
 }
 
+static int64_t default_timeout(const mf_problem *problem, const mf_language *language)
+{
+    if (problem->timeout_ms)
+        return problem->timeout_ms;
+    return 1000 * mf_json_int(language ? language->rules : NULL, "timeout", OTHER_TIMEOUT_S);
+}
+
 static int start(mf_job *job, mf_trial *trial, const mf_job *defaults, const mf_problem *problem,
                  const mf_sample_code *sample, mf_error *err)
 {
@@ -38,10 +47,7 @@ static int start(mf_job *job, mf_trial *trial, const mf_job *defaults, const mf_
         return -1;
     if (mf_set_string(&job->language, choose_runtime(defaults, problem, sample)) < 0)
         return mf_no_memory(err);
-    json_object *rules = sample->language ? sample->language->rules : NULL;
-    mf_limits limits = {.timeout_ms = problem->timeout_ms};
-    if (!limits.timeout_ms)
-        limits.timeout_ms = 1000 * mf_json_int(rules, "timeout", OTHER_TIMEOUT_S);
+    mf_limits limits = {.timeout_ms = default_timeout(problem, sample->language)};
     if (!problem->case_count)
         limits.max_output = KEPT_OUTPUT;
     mf_limits_fill(&job->limits, &limits);
@@ -135,6 +141,23 @@ int mf_trial_record(mf_buf *out, const mf_bench *bench, const mf_problem *proble
     *out = result.evidence;
     result.evidence = (mf_buf){0};
     mf_buf_drop(out, header);
+    return 0;
+}
+
+int mf_trial_time(int64_t *timeout_ms, const mf_bench *bench, const mf_problem *problem,
+                  mf_error *err)
+{
+    int64_t usual = default_timeout(problem, problem->language);
+    mf_problem patient = *problem;
+    patient.timeout_ms = SLACK * usual;
+    mf_sample_code own = no_sample(problem);
+    own.code = problem->solution;
+    own.whole = !problem->continued;
+    mf_auto_json json_object *verdict = mf_trial_judge(bench, &patient, &own, NULL);
+    if (!mf_json_get(verdict, "passed"))
+        return blame(verdict, err);
+    int64_t needed = (int64_t)(SLACK * json_object_get_double(mf_json_get(verdict, "cpu_ms")));
+    *timeout_ms = mf_json_bool(verdict, "passed") && needed > usual ? needed : 0;
     return 0;
 }
 

@@ -16,5 +16,11 @@ json_object *mf_trial_judge(const mf_bench *bench, const mf_problem *problem,
                             const mf_sample_code *sample, const mf_buf *recorded);
 /* Makes the tests of a problem that is judged by reference. */
 int mf_trial_record(mf_buf *out, const mf_bench *bench, const mf_problem *problem, mf_error *err);
+/*
+ * The time limit that a problem needs because its own solution is slow, or 0 if the default is
+ * enough or the solution does not pass.
+ */
+int mf_trial_time(int64_t *timeout_ms, const mf_bench *bench, const mf_problem *problem,
+                  mf_error *err);
 /* Fails unless tests that cannot fail do pass in the problem's language and image. */
 int mf_trial_probe(const mf_bench *bench, const mf_problem *problem, mf_error *err);

@@ -202,6 +202,11 @@ static void describe_failure(json_object *verdict, const mf_trial *trial, const 
     mf_json_set(verdict, "result", mf_json_new_text(mf_buf_text(&message), message.len));
 }
 
+static void set_time(json_object *verdict, const char *key, int64_t us)
+{
+    mf_json_set(verdict, key, us < 0 ? NULL : mf_json_new_decimal((double)us / 1e3, 1));
+}
+
 static json_object *unjudged(mayfly_status status, const char *why)
 {
     json_object *verdict = json_object_new_object();
@@ -244,15 +249,16 @@ json_object *mf_verdict(const mf_trial *trial, const mf_result *result)
         describe_failure(verdict, trial, result, &evidence);
     if (!passed && problem->case_count && status != MAYFLY_COMPILE_ERROR)
         mf_json_set_int(verdict, "failed_test", (int64_t)result->tests_passed + 1);
-    mf_json_set(verdict, "wall_ms",
-                result->wall_us < 0 ? NULL : mf_json_new_decimal((double)result->wall_us / 1e3, 1));
+    set_time(verdict, "wall_ms", result->wall_us);
+    set_time(verdict, "cpu_ms", result->cpu_us);
     return verdict;
 }
 
 void mf_verdict_apply(json_object *row, json_object *verdict)
 {
-    static const char *const stale[] = {"kind",  "exception", "traceback", "failed_test",
-                                        "error", "wall_ms",   "extracted", "extracted_code"};
+    static const char *const stale[] = {"kind",        "exception", "traceback",
+                                        "failed_test", "error",     "wall_ms",
+                                        "cpu_ms",      "extracted", "extracted_code"};
     /* A results file may be judged again. In any other, these names are the user's own. */
     bool judged_before = mf_json_get(row, "status") && mf_json_get(row, "result");
     for (size_t i = 0; judged_before && i < MF_COUNT(stale); i++)

@@ -91,6 +91,14 @@ Test(command, a_broken_reference_is_not_the_samples_fault)
     assert_has(run.err, "own solution gave no expected values: failed: division by zero");
 }
 
+Test(command, a_slow_solution_raises_the_default_limit_only)
+{
+    put("p", "{\"task_id\": 1, \"test_list\": [\"f()\"], \"code\": \"import time\\ndef f():\\n"
+             "    while time.process_time() < 3.1: pass\"}");
+    assert_exit(sh("mayfly eval --canonical --problems p --fail-under 1"), 0);
+    assert_exit(sh("mayfly eval --canonical --problems p --fail-under 1 --force -t 1"), 1);
+}
+
 Test(command, refuses_bad_problems)
 {
     static const char *const cases[][2] = {

@@ -23,6 +23,7 @@ SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes})
 CONTAINERS = (list, tuple, set, frozenset, dict, deque)
 ODD = -8.613057294e77
 DECOYS = (object(), ODD, int(ODD), str(ODD), [ODD], (ODD,), {ODD}, {ODD: ODD})
+LARGE_ANSWER = 16384
 # How src/eval/exact.c marks an integer that does not fit in 64 bits.
 LONG_INTEGER = "E+0000"
 
@@ -215,7 +216,6 @@ class Judge:
         import json
         import pickle
         import time
-        import zlib
 
         fields = json.loads(problem)
         self.load(b"", solution)
@@ -228,19 +228,20 @@ class Judge:
             expected = function(*arguments)
             seconds = time.process_time() - started
             answer = pickle.dumps(expected)
-            packed = len(answer) > 4096
-            tests.append((given, zlib.compress(answer, 1) if packed else answer, packed, seconds))
+            digest = fingerprint(expected) if len(answer) > LARGE_ANSWER else None
+            tests.append(
+                (given, pickle.dumps(brief(expected)) if digest else answer, digest, seconds)
+            )
         return pickle.dumps((len(fields["base_input"]), fields.get("atol") or 0, tests))
 
     def compare(self, prompt: bytes, sample: bytes, recorded: bytes) -> bytes:
         """Runs the tests that `record` made."""
         from pickle import loads
-        from zlib import decompress
 
         base_count, atol, tests = loads(recorded)
         self.load(prompt, sample)
         function = self.function()
-        for given, answer, packed, seconds in tests:
+        for given, answer, digest, seconds in tests:
             if self.test == base_count:
                 self.say(b"base")
             self.test += 1
@@ -250,14 +251,17 @@ class Judge:
             if self.call_seconds:
                 limit_cpu(0)
             self.refuse_fake(result)
-            expected = loads(decompress(answer) if packed else answer)
-            if self.entry == "find_zero":
+            expected = loads(answer)
+            if digest:
+                right = fingerprint(result) == digest
+            elif self.entry == "find_zero":
                 right = is_root(loads(given)[0], result, atol) or result == expected
             else:
                 right = result == expected or is_close(result, expected, atol or 1e-6)
             if not right:
                 call = f"{self.entry}({', '.join(map(brief, loads(given)))})"
-                raise WrongAnswer(f"{call} gave {brief(result)}, not {brief(expected)}")
+                wanted = expected if digest else brief(expected)
+                raise WrongAnswer(f"{call} gave {brief(result)}, not {wanted}")
         if self.test == base_count:
             self.say(b"base")
         return b""
@@ -337,6 +341,23 @@ def kind_of(error: BaseException) -> str:
         if isinstance(error, base):
             return kind
     return "exception"
+
+
+def fingerprint(value: object) -> bytes | None:
+    """Stands in for a string or a list of whole numbers; equal values get the same one."""
+    from array import array
+    from hashlib import sha256
+
+    if isinstance(value, str):
+        return b"s" + sha256(value.encode(errors="surrogatepass")).digest()
+    if not isinstance(value, list):
+        return None
+    try:
+        numbers = array("d", value)
+    except (TypeError, OverflowError):
+        return None
+    exact = all(map(float.is_integer, numbers)) and numbers.tolist() == value
+    return b"l" + sha256(numbers).digest() if exact else None
 
 
 def is_root(coefficients: list[float], x: float, atol: float) -> bool:
