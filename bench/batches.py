@@ -87,7 +87,7 @@ def _rate_and_memory(settings: Settings, count: int) -> tuple[float, float]:
 
 
 def recycle(settings: Settings) -> Iterator[Row]:
-    """One batch of 20,000 one-line Python jobs: its rate, and the command's peak resident memory."""
+    """One batch of 20,000 one-line Python jobs: its rate, and the command's peak memory."""
     count = settings.size(20_000, 200)
     rate, memory = _rate_and_memory(settings, count)
     yield Row(f"batch of {count:,}", rate, "jobs/s")

@@ -15,7 +15,6 @@ from functools import partial
 from pathlib import Path
 
 import batches
-import egress
 import evals
 import service
 import sessions
@@ -23,6 +22,8 @@ import starts
 import transfers
 from containers import engine, settler
 from measure import ROOT, Broken, Json, Row, Settings, Skipped
+
+import egress
 
 Benchmark = Callable[[Settings], Iterator[Row]]
 

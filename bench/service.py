@@ -82,7 +82,7 @@ def _server() -> Iterator[tuple[int, int]]:
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
     command: Command = [MAYFLY, "serve", "--no-auth", "--isolation", "recycle"]
-    with Popen([*command, "--listen", f"127.0.0.1:{port}"], stdout=DEVNULL) as server:
+    with Popen([*command, "--listen", f"127.0.0.1:{port}"], stderr=DEVNULL) as server:
         try:
             wait_until(listening, "mayfly serve")
             yield server.pid, port
