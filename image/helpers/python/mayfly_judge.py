@@ -412,3 +412,13 @@ def main() -> NoReturn:
         judge.fail(error)
     judge.say(b"passed" + answer)
     _exit(0)
+
+
+def warm_up() -> None:
+    """Does once, before any fork, what Python sets up on first use: compile()'s types above all."""
+    prompt = b"from typing import List\ndef f(a: List[int], b: List[float]) -> List[str]: return [a]"
+    for _ in range(10):
+        Judge("", "f", "", "0").asserts(b"", prompt, b"assert f(1, 2) == [1]", b"")
+
+
+warm_up()
