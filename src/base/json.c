@@ -190,6 +190,16 @@ void mf_json_set_bool(json_object *object, const char *key, bool value)
     mf_json_set(object, key, json_object_new_boolean(value));
 }
 
+void mf_json_set_figure(json_object *object, const char *key, int64_t value)
+{
+    mf_json_set(object, key, value < 0 ? NULL : json_object_new_int64(value));
+}
+
+void mf_json_set_ms(json_object *object, const char *key, int64_t us)
+{
+    mf_json_set(object, key, us < 0 ? NULL : mf_json_new_decimal((double)us / 1000, 1));
+}
+
 json_object *mf_json_copy(json_object *value)
 {
     json_object *copy = NULL;

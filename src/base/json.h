@@ -59,6 +59,9 @@ json_object *mf_json_push(json_object *array, json_object *value);
 void mf_json_set_string(json_object *object, const char *key, const char *text);
 void mf_json_set_int(json_object *object, const char *key, int64_t value);
 void mf_json_set_bool(json_object *object, const char *key, bool value);
+/* Both write null for a figure that is not known, which is any below 0. */
+void mf_json_set_figure(json_object *object, const char *key, int64_t value);
+void mf_json_set_ms(json_object *object, const char *key, int64_t us);
 
 /* A deep copy, since two threads may not share even a reference count. NULL for NULL. */
 json_object *mf_json_copy(json_object *value);

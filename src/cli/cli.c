@@ -2,6 +2,7 @@
 
 #include "base/io.h"
 #include "base/text.h"
+#include "batch/row.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -76,27 +77,22 @@ int cli_fail(const mf_error *err)
     return err->code == MAYFLY_ECANCELLED && caught ? 128 + caught : CLI_EXIT_ERROR;
 }
 
+static int to_stdout(void *context, const char *data, size_t len, mf_error *err)
+{
+    (void)context;
+    if (fflush(stdout) == 0 && mf_write_all(STDOUT_FILENO, data, len) == 0)
+        return 0;
+    if (errno == EPIPE)
+        return mf_cancelled(err);
+    return mf_fail_errno(err, "cannot write the output");
+}
+
 int cli_print_json(json_object *value)
 {
-    size_t len = 0;
-    const char *text = mf_json_text(value, &len);
-    if (!text)
-        return cli_failf("out of memory");
-    /* JSON leaves the C1 controls as they are, and a terminal obeys them. */
-    for (const char *end = text + len, *lead; text < end; text = lead + 2) {
-        lead = memchr(text, 0xc2, (size_t)(end - text));
-        fwrite(text, 1, (size_t)((lead ? lead : end) - text), stdout);
-        if (!lead)
-            break;
-        if ((unsigned char)lead[1] < 0xa0)
-            printf("\\u%04x", (unsigned char)lead[1]);
-        else
-            fwrite(lead, 1, 2, stdout);
-    }
-    if (putchar('\n') != EOF && fflush(stdout) == 0 && !ferror(stdout))
+    mf_error err;
+    if (mf_row_encode(value, to_stdout, NULL, &err) == 0)
         return 0;
-    clearerr(stdout);
-    return errno == EPIPE ? 128 + SIGPIPE : cli_failf("cannot write the output: %m");
+    return err.code == MAYFLY_ECANCELLED ? 128 + SIGPIPE : cli_fail(&err);
 }
 
 static void say_progress(void *context, const char *text)

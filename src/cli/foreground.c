@@ -68,16 +68,21 @@ static mf_figure milliseconds(int64_t us)
     return figure;
 }
 
+static mf_figure size(int64_t bytes)
+{
+    return bytes < 0 ? (mf_figure){"unknown"} : mf_format_size(bytes);
+}
+
 static void print_stats(const mf_result *result)
 {
     const mf_usage *usage = &result->usage;
     cli_say("%s; wall %s, CPU %s, peak memory %s", mf_status_name(result->status),
             milliseconds(result->wall_us).text, milliseconds(result->cpu_us).text,
-            result->peak_memory < 0 ? "unknown" : mf_format_size(result->peak_memory).text);
+            size(result->peak_memory).text);
     if (usage->processes >= 0)
-        cli_say("sampled: at most %" PRId64 " processes and threads, %" PRId64
-                " open files and %s of memory",
-                usage->processes, usage->open_files, mf_format_size(usage->memory).text);
+        cli_say("highest sampled: processes and threads %" PRId64 ", open files %" PRId64
+                ", memory %s",
+                usage->processes, usage->open_files, size(usage->memory).text);
     if (result->egress)
         cli_say("egress: %zu attempts, %s", mf_json_length(result->egress),
                 mf_format_size(MF_MAX(usage->egress_bytes, 0)).text);

@@ -231,7 +231,7 @@ const cli_option cli_options[] = {
     {"tls-key", 0, "FILE", CMD_SERVE, text, AT(tls_key), "the certificate's key"},
     {"no-auth", 0, NULL, CMD_SERVE, flag, AT(no_auth), "accept callers with no token"},
 
-    {"json", 0, NULL, ~0U & ~(SERVERS | CMD_WARM | CMD_GC), flag, AT(json), "print JSON"},
+    {"json", 0, NULL, ~0U & ~(SERVERS | CMD_WARM | CMD_GC | CMD_POLICY), flag, AT(json), "print JSON"},
     {"host", 'H', "URL", ~0U & ~(CMD_REPORT | CMD_POLICY), text, AT(host),
      "the Docker engine (found as the docker command finds it)"},
     {0},

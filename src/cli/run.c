@@ -23,26 +23,32 @@ static int name_code(mf_job *job, const char *file)
     return mf_set_string(&job->code_name, name);
 }
 
-static int read_code(mf_job *job, const char *file, const mf_cancel *cancel, mf_error *err)
+static int read_input(mf_buf *code, const mf_cancel *cancel, mf_error *err)
 {
-    job->code = MF_BUF(MF_MAX_CODE);
-    if (strcmp(file, "-") != 0) {
-        if (mf_read_file(&job->code, file, err) < 0)
-            return -1;
-        return name_code(job, file) < 0 ? mf_no_memory(err) : 0;
-    }
     char block[32768];
     for (ssize_t got = 1; got != 0;) {
         if (mf_wait(STDIN_FILENO, POLLIN, MF_NEVER, cancel, err) < 0)
             return -1;
-        if ((got = read(STDIN_FILENO, block, sizeof block)) < 0 && errno != EINTR &&
-            errno != EAGAIN)
+        got = read(STDIN_FILENO, block, sizeof block);
+        if (got < 0 && errno != EINTR && errno != EAGAIN)
             return mf_invalid_errno(err, "cannot read the code from standard input");
-        if (mf_buf_add(&job->code, block, (size_t)MF_MAX(got, 0)) < 0)
+        if (mf_buf_add(code, block, (size_t)MF_MAX(got, 0)) < 0)
             return mf_invalid(err, "the code is larger than the limit of %s",
                               mf_format_size(MF_MAX_CODE).text);
     }
-    return mf_buf_set(&job->input, "", 0) < 0 ? mf_no_memory(err) : 0;
+    return 0;
+}
+
+static int read_code(mf_job *job, const char *file, const mf_cancel *cancel, mf_error *err)
+{
+    mf_auto_buf mf_buf code = MF_BUF(MF_MAX_CODE);
+    bool piped = strcmp(file, "-") == 0;
+    if (piped ? read_input(&code, cancel, err) : mf_read_file(&code, file, err))
+        return -1;
+    /* Standard input has been used up. */
+    if (piped ? mf_buf_set(&job->input, "", 0) : name_code(job, file))
+        return mf_no_memory(err);
+    return mf_job_set_code(job, code.data, code.len, err);
 }
 
 int cli_run(cli_args *args)

@@ -107,12 +107,33 @@ int mf_job_copy(mf_job *out, const mf_job *job, mf_error *err)
     return rc < 0 ? mf_no_memory(err) : 0;
 }
 
+/* A shell takes a CR for a part of a word. The first line says how the file was saved. */
+static void use_plain_newlines(mf_buf *code)
+{
+    const char *newline = memchr(code->data, '\n', code->len);
+    if (!newline || newline == code->data || newline[-1] != '\r')
+        return;
+    size_t kept = 0;
+    for (size_t i = 0; i < code->len; i++)
+        if (code->data[i] != '\r' || code->data[i + 1] != '\n')
+            code->data[kept++] = code->data[i];
+    mf_buf_cut(code, kept);
+}
+
 int mf_job_set_code(mf_job *job, const char *code, size_t len, mf_error *err)
 {
     if (len > MF_MAX_CODE)
         return mf_invalid(err, "the code is larger than the limit of %s",
                           mf_format_size(MF_MAX_CODE).text);
-    return mf_buf_set(&job->code, code, len) < 0 ? mf_no_memory(err) : 0;
+    if (len >= 2 && (memcmp(code, "\xff\xfe", 2) == 0 || memcmp(code, "\xfe\xff", 2) == 0))
+        return mf_invalid(err, "the code is saved as UTF-16; save it as UTF-8");
+    if (len >= 2 && memcmp(code, "\x1f\x8b", 2) == 0)
+        return mf_invalid(err, "the code is compressed with gzip; unpack it first");
+    size_t mark = len >= 3 && memcmp(code, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    if (mf_buf_set(&job->code, code + mark, len - mark) < 0)
+        return mf_no_memory(err);
+    use_plain_newlines(&job->code);
+    return 0;
 }
 
 int mf_work_path(char **out, const char *path, mf_error *err)

@@ -63,16 +63,6 @@ const char *mf_status_name(mayfly_status status)
     return (size_t)status < MF_COUNT(names) ? names[status] : "unknown";
 }
 
-static void set_figure(json_object *object, const char *key, int64_t value)
-{
-    mf_json_set(object, key, value < 0 ? NULL : json_object_new_int64(value));
-}
-
-static void set_time(json_object *object, const char *key, int64_t us)
-{
-    mf_json_set(object, key, us < 0 ? NULL : mf_json_new_decimal((double)us / 1000, 1));
-}
-
 json_object *mf_bytes_to_json(const mf_buf *bytes, bool base64)
 {
     return base64 ? mf_json_new_base64(bytes->data, bytes->len)
@@ -109,16 +99,16 @@ static json_object *files_json(const mf_result *result, mf_bytes_encoder *encode
 static void add_details(json_object *object, const mf_result *result)
 {
     if (result->compile_us >= 0)
-        set_time(object, "compile_ms", result->compile_us);
+        mf_json_set_ms(object, "compile_ms", result->compile_us);
     if (result->test_count) {
         bool passed = mf_result_passed(result);
         mf_json_set_bool(object, "passed", passed);
         mf_json_set_int(object, "tests", (int64_t)result->test_count);
         mf_json_set_int(object, "tests_passed", (int64_t)result->tests_passed);
-        set_figure(object, "failed_test",
-                   passed || result->wall_us < 0 || result->status == MAYFLY_COMPILE_ERROR
-                       ? -1
-                       : (int64_t)result->tests_passed + 1);
+        mf_json_set_figure(object, "failed_test",
+                           passed || result->wall_us < 0 || result->status == MAYFLY_COMPILE_ERROR
+                               ? -1
+                               : (int64_t)result->tests_passed + 1);
     }
     if (result->truncated)
         mf_json_set_bool(object, "truncated", true);
@@ -142,13 +132,13 @@ json_object *mf_result_to_json_with(const mf_result *result, mf_bytes_encoder *e
     json_object *object = json_object_new_object();
     mf_json_set(object, "id", mf_json_copy(result->id));
     mf_json_set_string(object, "status", mf_status_name(result->status));
-    set_figure(object, "exit_code", result->exit_code);
-    set_figure(object, "signal", result->signal);
+    mf_json_set_figure(object, "exit_code", result->exit_code);
+    mf_json_set_figure(object, "signal", result->signal);
     set_stream(object, "stdout", "stdout_base64", &result->streams[MF_STDOUT], encode);
     set_stream(object, "stderr", "stderr_base64", &result->streams[MF_STDERR], encode);
-    set_time(object, "wall_ms", result->wall_us);
-    set_time(object, "cpu_ms", result->cpu_us);
-    set_figure(object, "peak_memory_bytes", result->peak_memory);
+    mf_json_set_ms(object, "wall_ms", result->wall_us);
+    mf_json_set_ms(object, "cpu_ms", result->cpu_us);
+    mf_json_set_figure(object, "peak_memory_bytes", result->peak_memory);
     json_object *limits = mf_json_set(object, "limits_hit", json_object_new_array());
     if (result->hit_pids)
         mf_json_push(limits, json_object_new_string("pids"));

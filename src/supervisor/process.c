@@ -193,6 +193,23 @@ static int64_t open_files_of(pid_t pid)
     return count;
 }
 
+/* A thread can have a table of its own, and a main thread that has exited has none. */
+static int64_t most_open_files_of(pid_t pid)
+{
+    char path[40];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    DIR *threads = opendir(path);
+    if (!threads)
+        return open_files_of(pid);
+    int64_t most = 0;
+    for (pid_t thread; (thread = next_process(threads));) {
+        int64_t count = open_files_of(thread);
+        most = MF_MAX(most, count);
+    }
+    closedir(threads);
+    return most;
+}
+
 int64_t family_open_files(const family *all)
 {
     DIR *proc = opendir("/proc");
@@ -201,7 +218,7 @@ int64_t family_open_files(const family *all)
     int64_t count = 0;
     for (pid_t pid; (pid = next_process(proc));)
         if (pid == all->main || pid != all->resident.pid)
-            count += open_files_of(pid);
+            count += most_open_files_of(pid);
     closedir(proc);
     return count;
 }

@@ -21,6 +21,7 @@ SCRIPTS = [
     "import ctypes; ctypes.string_at(0)",
     "import atexit; atexit.register(print, 'at exit')\nclass A:\n    def __del__(self): print('del')\na = A()",
     "f = open('unflushed.txt', 'w'); f.write('kept')",
+    "import typing\nclass A:\n    def m(self): pass\ntyping.List[A]; f = open('cycle.txt', 'w'); f.write('kept')",
     "import threading, time; threading.Thread(target=lambda: (time.sleep(0.05), print('late'))).start()",
     "import os, threading as t; print(t.main_thread().native_id == os.getpid(), t.active_count())",
     "import signal as s, threading as t; s.signal(10, lambda *_: print('got'))\n"

@@ -65,6 +65,15 @@ Test(streams, arguments_and_names_arrive_as_given)
         "50001\n");
 }
 
+Test(streams, a_script_runs_however_it_was_saved)
+{
+    put("windows.sh", "\xef\xbb\xbf"
+                      "word=a\r\n\r\necho \"[$word]\"");
+    cr_assert_str_eq(sh("mayfly run windows.sh").out, "[a]\n");
+    assert_has(sh("echo pass | iconv -t UTF-16 | mayfly run -").err, "save it as UTF-8");
+    assert_has(sh("echo pass | gzip | mayfly run -").err, "gzip");
+}
+
 Test(streams, only_named_variables_pass)
 {
     outcome run = sh("HIDDEN=1 SHOWN=2 mayfly exec -e SHOWN -e 'OWN=a=b' -- env");

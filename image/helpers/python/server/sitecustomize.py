@@ -162,16 +162,24 @@ def become_job(request: int, streams: list[int], prctl: "Any") -> None:
         os.close(descriptor)
 
 
+def thaw(gc: "Any") -> None:
+    """At exit, lets the collector reach what is frozen, if that may close a file of the job's."""
+    if any(hasattr(kind, "__del__") for kind in set(map(type, gc.get_objects()))):
+        gc.unfreeze()
+
+
 def serve() -> None:
     """Returns only in a child that is ready to run a job."""
     here = os.environ.pop("PYTHONPATH")
     sys.path[sys.path.index(here)] = helpers = os.path.dirname(here)
     shelf = Shelf()
-    shelf.load(["ctypes", "gc", "_socket", *os.environ.pop("MAYFLY_PRELOAD").split(",")])
+    own = ["atexit", "ctypes", "gc", "_socket"]
+    shelf.load(own + os.environ.pop("MAYFLY_PRELOAD").split(","))
     sys.path.remove(helpers)
     for folder in here, helpers:
         sys.path_importer_cache.pop(folder, None)
-    ctypes, gc, socket = (sys.modules[name] for name in ("ctypes", "gc", "_socket"))
+    atexit, ctypes, gc, socket = (sys.modules[name] for name in own)
+    atexit.register(thaw, gc)
     libc = ctypes.PyDLL(None)
     prctl = libc.prctl
     if prctl(PR_SET_DUMPABLE, 0, None, None, None) != 0:
