@@ -19,7 +19,8 @@ static int launch(mf_job *job, const char *mode, const mf_problem *problem, cons
 {
     mf_buf_free(&job->input);
     job->input.max = 2 * MF_GIB;
-    if (mf_strv_add(&job->args, mode) < 0 || mf_strv_add(&job->args, nonce) < 0 ||
+    if (mf_strv_add(&job->args, "--mayfly-judge") < 0 || mf_strv_add(&job->args, mode) < 0 ||
+        mf_strv_add(&job->args, nonce) < 0 ||
         mf_strv_add(&job->args, mf_buf_text(&problem->entry)) < 0 ||
         mf_strv_add(&job->args, problem->supplied) < 0 ||
         mf_strv_addf(&job->args, "%d", call_seconds) < 0)

@@ -1,7 +1,7 @@
 """Runs one Python sample for `mayfly eval`, in the sample's own process.
 
-src/eval/python.c is the other side. The arguments are a mode, a nonce, the entry point, the names
-to supply, the CPU seconds that one call may take, and the sizes of the parts on standard input.
+src/eval/python.c is the other side. The arguments are --mayfly-judge, a mode, a nonce, the entry
+point, the names to supply, the CPU seconds for one call, and the sizes of standard input's parts.
 The verdict goes to descriptor 3 after the nonce, so a sample that just exits has none.
 
 A forked process pays for each page that it touches, so the common paths do very little.
@@ -388,7 +388,7 @@ def plain(value: Any) -> Any:
 
 
 def main() -> NoReturn:
-    _, mode, nonce, entry, names, call_seconds, *sizes = sys.argv
+    _, _, mode, nonce, entry, names, call_seconds, *sizes = sys.argv
     del sys.argv[1:]
     data = b"".join(iter(lambda: os.read(0, 65536), b""))
     # Reading it is an error under human-eval too.
@@ -416,7 +416,9 @@ def main() -> NoReturn:
 
 def warm_up() -> None:
     """Does once, before any fork, what Python sets up on first use: compile()'s types above all."""
-    prompt = b"from typing import List\ndef f(a: List[int], b: List[float]) -> List[str]: return [a]"
+    prompt = (
+        b"from typing import List\ndef f(a: List[int], b: List[float]) -> List[str]: return [a]"
+    )
     for _ in range(10):
         Judge("", "f", "", "0").asserts(b"", prompt, b"assert f(1, 2) == [1]", b"")
 
