@@ -1,6 +1,7 @@
 #include "batch/records.h"
 
 #include "base/text.h"
+#include "batch/integers.h"
 #include "batch/source.h"
 
 #include <inttypes.h>
@@ -51,8 +52,13 @@ int mf_record_parse(json_object **out, const mf_record *record, mf_error *err)
         return mf_invalid(err, "the record is larger than the limit of %s",
                           mf_format_size((int64_t)record->text.max).text);
     mf_auto_json json_object *value = NULL;
-    if (mf_json_parse(&value, record->text.data, record->text.len, err) < 0)
-        return -1;
+    const char *text = mf_buf_text(&record->text);
+    if (mf_json_parse_faithful(&value, text, record->text.len, err) < 0)
+        return *text == '{' ? -1
+                            : mf_invalid(err,
+                                         "not valid JSON: a record must be an object that starts "
+                                         "with {, not \"%.20s\"",
+                                         text);
     if (!json_object_is_type(value, json_type_object))
         return mf_invalid(err, "expected a JSON object, not a JSON %s",
                           json_type_to_name(json_object_get_type(value)));

@@ -38,7 +38,7 @@ function paged(container, items, size, draw) {
   const more = button("chip.more", show);
   function show() {
     const from = container.childElementCount;
-    container.append(...items.slice(from, from + size).map(draw));
+    container.append(...items.slice(from, from + size).map((item, i) => draw(item, from + i)));
     more.textContent = `Show more (${number(items.length - container.childElementCount)} left)`;
     more.hidden = container.childElementCount === items.length;
   }
@@ -91,7 +91,9 @@ function scores({ summary }) {
 }
 
 function kinds(run) {
-  const most = Math.max(...runs.flatMap(({ summary }) => Object.values(summary.failures)));
+  // Shares of each run's rows, on one scale for all runs.
+  const largest = ({ summary, rows }) => Math.max(0, ...Object.values(summary.failures)) / (rows.length || 1);
+  const most = Math.max(...runs.map(largest)) * run.rows.length;
   const each = Object.entries(run.summary.failures).map(([kind, count]) => button("kind",
     () => choose("kind", kind),
     el("span", words(kind)),
@@ -169,7 +171,7 @@ function panes(row) {
   return el("div.panes", ...(shown.length ? shown : [el("div.dim", why)]));
 }
 
-function failure(row) {
+function failure(row, place) {
   const said = (row.message ?? row.trace?.trimEnd().split("\n").pop() ?? "").replace(/^failed: ?/, "");
   const node = el("details", el("summary",
     el("b", row.label),
@@ -177,6 +179,7 @@ function failure(row) {
     el("span.message.dim", [row.exception, said].filter(Boolean).join(": ")),
     el("span.dim", row.ms ? duration(row.ms) : "")));
   node.addEventListener("toggle", () => node.append(panes(row)), { once: true });
+  node.open = place === 0;
   return node;
 }
 

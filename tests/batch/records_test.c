@@ -66,6 +66,12 @@ Test(records, arrays_and_indented_objects)
     cr_assert_str_eq(of(" [ \n ] \n"), "");
 }
 
+Test(records, long_integers_come_back_whole)
+{
+    cr_assert_str_eq(of("{\"a\":[123456789012345678901234567890,-9223372036854775809,1.50,7]}"),
+                     "1:{\"a\":[123456789012345678901234567890,-9223372036854775809,1.50,7]} ");
+}
+
 Test(records, a_broken_array_is_an_error)
 {
     assert_has(of("[{},\n{\"a\""), "in: it ends inside the record that starts on line 2");
