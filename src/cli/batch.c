@@ -31,6 +31,15 @@ static json_object *run_job(void *context, mf_task *task)
     return row;
 }
 
+static int print_counts(const mf_counts *counts)
+{
+    mf_auto_json json_object *object = json_object_new_object();
+    mf_json_set_int(object, "rows", counts->rows);
+    for (int verdict = 0; verdict < MF_VERDICTS; verdict++)
+        mf_json_set_int(object, mf_verdict_name(verdict), counts->verdicts[verdict]);
+    return cli_print_json(object);
+}
+
 int cli_batch(cli_args *args)
 {
     if (args->operands.count != 1)
@@ -51,6 +60,8 @@ int cli_batch(cli_args *args)
     many.run.work = run_job;
     many.run.context = &args->job;
     code = cli_many_run(&many, args);
+    if (code == 0 && args->json && mf_run_names_output(&many.run))
+        code = print_counts(&many.state.counts);
     if (code != 0)
         return code;
     cli_many_summary(&many);

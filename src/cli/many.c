@@ -8,6 +8,8 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#define MAX_REMEMBERED 1000
+
 static int parse_shard(mf_shard *out, const char *text, mf_error *err)
 {
     const char *slash = strchr(text, '/');
@@ -72,8 +74,24 @@ static void fit_process(void)
     mallopt(M_MMAP_THRESHOLD, 1024 * 1024);
 }
 
+/* A note such as "left out of data: .git" would otherwise come with every job. */
+static void say_once(void *context, const char *text)
+{
+    cli_many *many = context;
+    pthread_mutex_lock(&many->lock);
+    if (!mf_strv_has(&many->said, text)) {
+        if (many->said.count < MAX_REMEMBERED)
+            mf_strv_add(&many->said, text);
+        if (many->run.progress)
+            cli_bar_erase();
+        cli_say("%s", text);
+    }
+    pthread_mutex_unlock(&many->lock);
+}
+
 static int open_many(cli_many *many, const cli_args *args, mf_error *err)
 {
+    pthread_mutex_init(&many->lock, NULL);
     mf_run *run = &many->run;
     bool fresh = args->isolation && strcmp(args->isolation, "fresh") == 0;
     *run = (mf_run){.output = args->output,
@@ -92,7 +110,8 @@ static int open_many(cli_many *many, const cli_args *args, mf_error *err)
     /* Twice the workers, so that two languages in turn do not evict each other. */
     mf_client_options options = {.isolation = run->isolation,
                                  .keep = 2 * run->workers + 2,
-                                 .prestart = fresh ? run->workers : 0};
+                                 .prestart = fresh ? run->workers : 0,
+                                 .progress = {say_once, many}};
     return cli_open_client(&run->client, args, options, err);
 }
 
@@ -164,4 +183,5 @@ void cli_many_close(cli_many *many)
 {
     mf_strv_free(&many->state.images);
     cli_close_client(&many->run.client);
+    mf_strv_free(&many->said);
 }

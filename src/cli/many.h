@@ -4,11 +4,15 @@
 #include "batch/runner.h"
 #include "cli/cli.h"
 
+#include <pthread.h>
+
 /* Start with zero. */
 typedef struct {
     mf_run run;
     mf_run_state state;
     double fail_under;
+    pthread_mutex_t lock; /* for `said` */
+    mf_strv said;
 } cli_many;
 
 #define cli_auto_many MF_CLEANUP(cli_many_close)

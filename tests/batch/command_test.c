@@ -55,7 +55,9 @@ Test(batch, options_are_defaults_and_files_reach_every_job)
         "{\"code\": \"import os; print(open('data/a.txt').read(), os.environ['M'], end='')\"}\n"
         "{\"code\": \"import os; print(os.listdir('data')[0], os.environ['M'], end='')\","
         " \"env\": {\"M\": \"own\"}}\n");
-    assert_exit(sh("mayfly batch jobs -o out -f data -e M=default -j 1"), 0);
+    put("data/.env", "left out");
+    assert_exit(sh("mayfly batch jobs -o out -f data -e M=default -j 1 2> said"), 0);
+    cr_assert_str_eq(sh("grep -c 'left out' said; rm data/.env").out, "1\n");
     cr_assert_str_eq(column(".stdout"), "shared default a.txt own");
     assert_lacks(sh("cat out.run.json").out, "default");
     cr_assert_str_eq(sh("jq -r '.images[]' out.run.json").out, sh("jq -r .image out | uniq").out);
@@ -84,7 +86,9 @@ Test(batch, tests_lists_and_fail_under)
             " done > jobs",
             tests),
         0);
-    assert_exit(sh("mayfly batch jobs -o out -j 1 --fail-under 0.5"), 0);
+    json_object *counts = sh_json("mayfly batch jobs -o out -j 1 --fail-under 0.5 --json");
+    assert_member(counts, "wrong_answer", "1");
+    cr_assert_str_eq(column(".failed_test"), "null 2");
     cr_assert_str_eq(column(".passed"), "true false");
     outcome strict = sh("mayfly batch jobs -o out --resume --fail-under 51%");
     assert_exit(strict, 1);
