@@ -25,7 +25,8 @@ static int make_custom(const mf_builder *builder, const char *tag, const void *c
                       .from = custom->id,
                       .steps = "ADD files.tar /\n",
                       .files = &files,
-                      .source = "image"};
+                      .source = "image",
+                      .needs = mf_asset_find("supervisor")->sha256};
     char steps[256];
     if (custom->flatten) {
         snprintf(steps, sizeof steps, "COPY --from=%s / /\n%s", custom->id, layer.steps);

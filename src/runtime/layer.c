@@ -101,6 +101,8 @@ static int write_context(mf_tar *context, const mf_layer *layer, const char *bui
     mf_auto_buf mf_buf text = MF_BUF(MF_MIB);
     mf_buf_printf(&text, "FROM %s\nLABEL " MF_LABEL "=image " MF_LABEL_TAG "=%s %s",
                   layer->from ? layer->from : "scratch", layer->tag, build_label);
+    if (layer->needs)
+        mf_buf_printf(&text, " " MF_LABEL_NEEDS "=%s", layer->needs);
     if (layer->source)
         mf_buf_printf(&text, " " MF_LABEL_SOURCE "=%s", layer->source);
     mf_buf_printf(&text, "\n%s%s", layer->root_fd ? "ADD root.tar /\n" : "", layer->steps);

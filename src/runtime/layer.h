@@ -6,6 +6,7 @@
 
 #define MF_LABEL "mayfly"
 #define MF_LABEL_TAG "mayfly.tag"
+#define MF_LABEL_NEEDS "mayfly.needs"
 #define MF_LABEL_SOURCE "mayfly.source"
 
 /* As images spell it. */
@@ -44,6 +45,7 @@ typedef struct {
     const char *steps;  /* the rest of the Dockerfile */
     mf_tar *files;      /* files.tar in the build's context, or NULL */
     const char *source; /* the route, for a label; NULL keeps that of `from` */
+    const char *needs;  /* the tag or the supervisor's hash that it is obsolete without, or NULL */
     bool network;
 } mf_layer;
 

@@ -65,7 +65,6 @@ static const list_field runtime_lists[] = {
     {"aliases", offsetof(mf_runtime, aliases), NULL, NULL},
     {"extensions", offsetof(mf_runtime, extensions), is_extension, "an extension such as .rb"},
     {"compile", offsetof(mf_runtime, compile), NULL, NULL},
-    {"products", offsetof(mf_runtime, products), NULL, NULL},
     {"run", offsetof(mf_runtime, run), NULL, NULL},
     {"env", offsetof(mf_runtime, env), is_variable, "NAME=VALUE"},
     {"server_env", offsetof(mf_runtime, server_env), is_variable, "NAME=VALUE"},
@@ -137,10 +136,9 @@ static int read_recipe(mf_recipe *out, json_object *object, mf_error *err)
 
 int mf_runtime_parse(mf_runtime *out, const char *name, const char *text, size_t len, mf_error *err)
 {
-    static const char *const keys[] = {"default", "aliases",        "extensions", "file",
-                                       "compile", "products",       "run",        "env",
-                                       "limits",  "compile_limits", "server_env", "startup_env",
-                                       "kernel",  "image",          NULL};
+    static const char *const keys[] = {
+        "default", "aliases",        "extensions", "file",        "compile", "run",   "env",
+        "limits",  "compile_limits", "server_env", "startup_env", "kernel",  "image", NULL};
     *out = (mf_runtime){0};
     if (!is_name(name))
         return mf_invalid(err, "name the file with up to %d lower-case letters, digits and hyphens",

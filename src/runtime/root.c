@@ -37,6 +37,8 @@ static int spawn(pid_t *pid, const char *packages, int tar_fd, int log_fd)
     posix_spawn_file_actions_adddup2(&files, tar_fd, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&files, log_fd, STDERR_FILENO);
     posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    /* apt hands its status descriptor to dash, which can only name those below 10. */
+    posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
     posix_spawn_file_actions_addchdir_np(&files, "/");
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);

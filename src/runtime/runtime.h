@@ -16,11 +16,10 @@ typedef struct {
 typedef struct {
     char *name;
     mf_strv aliases, extensions;
-    char *file;       /* what code is saved as when it has no name of its own, such as main.py */
-    mf_strv compile;  /* empty for an interpreter; it runs in /work and leaves its output there */
-    mf_strv products; /* globs for what compiling leaves, which is not the job's output */
-    mf_strv run;      /* the job's arguments follow */
-    mf_strv env;      /* NAME=VALUE, on top of the image's own */
+    char *file;      /* what code is saved as when it has no name of its own, such as main.py */
+    mf_strv compile; /* empty for an interpreter; it runs in /work and leaves its output there */
+    mf_strv run;     /* the job's arguments follow */
+    mf_strv env;     /* NAME=VALUE, on top of the image's own */
     mf_limits limits, compile_limits;
 
     /* If there is any, `run` with this added to its environment is a fork server. */
