@@ -149,13 +149,27 @@ int mf_limits_set(mf_limits *limits, const char *name, const char *text, mf_erro
                            "max_output");
 }
 
+/* Programs write 2.56e8 for a size and 64.0 for a count. */
+static const char *spelling(json_object *value, mf_figure *room)
+{
+    double number = json_object_get_double(value);
+    if (!json_object_is_type(value, json_type_double) || !(number >= 0 && number < 1e15))
+        return json_object_get_string(value);
+    int64_t thousandths = (int64_t)ceil(number * 1000 * (1 - 1e-15));
+    int len = snprintf(room->text, sizeof room->text, "%" PRId64 ".%03d", thousandths / 1000,
+                       (int)(thousandths % 1000));
+    if (thousandths % 1000 == 0)
+        room->text[len - 4] = '\0';
+    return room->text;
+}
+
 int mf_limits_from_json(mf_limits *limits, json_object *object, mf_error *err)
 {
     if (!json_object_is_type(object, json_type_object))
         return mf_invalid(err, "limits must be a JSON object");
     mf_json_members(object, member) {
         if (member.val &&
-            mf_limits_set(limits, member.key, json_object_get_string(member.val), err) < 0)
+            mf_limits_set(limits, member.key, spelling(member.val, &(mf_figure){0}), err) < 0)
             return mf_context(err, "limits.%.100s", member.key);
     }
     return 0;

@@ -114,6 +114,7 @@ int mf_call_send(mf_box *box, const mf_call *call, const mf_cancel *cancel, mf_e
     set_flag(request, "drop_excess", !running || job->drop_excess);
     set_flag(request, "evidence", running && job->evidence);
     set_flag(request, "proxy", proxy);
+    set_flag(request, "captured", !proxy && !job->sink);
     set_flag(request, "files", call->with_files);
     set_flag(request, "fork", call->fork);
     set_flag(request, "kernel", call->kernel);

@@ -20,8 +20,12 @@ static void send_some(host_link *link)
 void link_poll(host_link *link, struct pollfd *fds, size_t count, int64_t deadline_ms)
 {
     size_t before = mf_wire_backlog(&link->wire);
-    send_some(link);
-    size_t backlog = mf_wire_backlog(&link->wire);
+    bool holding = before < MF_FRAME_DATA && mf_now_ms() < link->hold_until_ms;
+    if (holding)
+        deadline_ms = MF_MIN(deadline_ms, link->hold_until_ms);
+    else
+        send_some(link);
+    size_t backlog = holding ? 0 : mf_wire_backlog(&link->wire);
     /* The caller chose what to watch while the queue was full, and must choose again. */
     if (before >= MF_WIRE_BACKLOG && backlog < MF_WIRE_BACKLOG)
         deadline_ms = 0;

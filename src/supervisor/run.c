@@ -258,9 +258,13 @@ int run(supervisor *self, json_object *call, mf_error *err)
               .give_up_ms = MF_NEVER};
     if (start(&it, call, err) < 0)
         return -1;
+    /* Each message costs the engine as much as a tenth of a short job. */
+    if (mf_json_bool(call, "captured"))
+        self->link.hold_until_ms = it.gauge.due_ms;
     take_frames(&it);
     while (self->all.main && mf_now_ms() < it.give_up_ms)
         serve_once(&it);
+    self->link.hold_until_ms = 0;
     finish(&it);
     return 0;
 }

@@ -24,6 +24,7 @@ typedef struct {
     char nonce[MF_NONCE_SIZE];
     bool greeting_due;
     int64_t heard_ms;
+    int64_t hold_until_ms; /* a little output may wait until then, to share a message */
 } host_link;
 
 enum {

@@ -39,6 +39,16 @@ Test(limits, sizes_and_durations_read_as_documented)
     }
 }
 
+Test(limits, numbers_are_read_as_programs_write_them)
+{
+    mf_limits limits = {0};
+    cr_assert(mf_limits_from_json(
+                  &limits, parsed("{\"timeout\": 2.5E+00, \"memory\": 2.56e8, \"pids\": 64.0}"),
+                  NULL) == 0);
+    cr_assert(limits.timeout_ms == 2500 && limits.memory == 256000000 && limits.pids == 64);
+    cr_assert(mf_limits_from_json(&limits, parsed("{\"pids\": 1.5}"), NULL) < 0);
+}
+
 Test(limits, any_limits_survive_their_json)
 {
     uint64_t seed = 3;

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 CONTROL = 3
+JUDGE = "mayfly_judge"
 PR_SET_DUMPABLE, PR_GET_TID_ADDRESS = 4, 40
 # SIGCHLD, CLONE_PARENT, CLONE_CHILD_CLEARTID and CLONE_CHILD_SETTID
 CLONE_FLAGS = 17 | 0x8000 | 0x200000 | 0x1000000
@@ -102,7 +103,10 @@ class Shelf:
         return None
 
     def exec_module(self, module: "ModuleType") -> None:
-        for name in self.needs[module.__name__]:
+        self.hand_over(module.__name__)
+
+    def hand_over(self, package: str) -> None:
+        for name in self.needs[package]:
             modules = self.packages.pop(name, {})
             sys.modules.update(modules)
             # Unlike `random`, it does not reseed itself after a fork.
@@ -148,7 +152,8 @@ def become_job(request: int, streams: list[int], prctl: "Any") -> None:
     score = os.open("/proc/self/oom_score_adj", os.O_WRONLY)
     os.write(score, b"1000")
     os.close(score)
-    count, *words, _ = os.fsdecode(os.pread(request, os.lseek(request, 0, 1), 0)).split("\0")
+    text = os.pread(request, os.lseek(request, 0, 1), 0).decode("utf-8", "surrogateescape")
+    count, *words, _ = text.split("\0")
     sys.orig_argv[:] = words[: int(count)]
     sys.argv[:] = sys.orig_argv[1:]
     for variable in words[int(count) :]:
@@ -168,8 +173,8 @@ def thaw(gc: "Any") -> None:
         gc.unfreeze()
 
 
-def serve() -> None:
-    """Returns only in a child that is ready to run a job."""
+def serve() -> "ModuleType | None":
+    """Returns only in a child that is ready to run a job; with the judge, if that is the job."""
     here = os.environ.pop("PYTHONPATH")
     sys.path[sys.path.index(here)] = helpers = os.path.dirname(here)
     shelf = Shelf()
@@ -186,6 +191,9 @@ def serve() -> None:
         raise OSError("cannot hide from jobs")
     fork = make_fork(ctypes, libc)
     shelf.stock()
+    # What Python would find after trying the script as a zip file, in each child.
+    sys.path_importer_cache[os.path.abspath(sys.argv[0])] = None
+    work = os.getcwd()
     # A collection in a child would otherwise copy every page of the loaded modules.
     gc.freeze()
 
@@ -198,7 +206,12 @@ def serve() -> None:
         if pid == 0:
             control.detach()
             become_job(request, streams, prctl)
-            return
+            # Eval's main.py would only do this, and getting there costs a third of a sample's time.
+            if sys.argv[1:2] == ["--mayfly-judge"] and JUDGE in shelf.packages:
+                sys.path.insert(0, work)
+                shelf.hand_over(JUDGE)
+                return sys.modules[JUDGE]
+            return None
         if pid < 0:
             raise OSError("cannot fork")
         for descriptor in (request, *streams):
@@ -206,10 +219,12 @@ def serve() -> None:
 
 
 try:
-    serve()
+    judge = serve()
 except BaseException:
     # Python would carry on after an error here. The supervisor executes the job instead.
     try:
         os.write(CONTROL, b"\xff" * 4)
     finally:
         os._exit(1)
+if judge:
+    judge.main()
