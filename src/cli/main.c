@@ -1,6 +1,8 @@
 #include "cli/options.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
 
@@ -63,6 +65,6 @@ int main(int argc, char **argv)
     prepare_descriptors();
     int code = dispatch(argc, argv);
     if ((fflush(stdout) != 0 || ferror(stdout)) && code == 0)
-        return cli_failf("cannot write the output");
+        return errno == EPIPE ? 128 + SIGPIPE : cli_failf("cannot write the output: %m");
     return code;
 }

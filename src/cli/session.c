@@ -11,11 +11,15 @@ static int start(cli_args *args, mf_client *client)
     mf_error err;
     if (mf_session_start(&id, client, &args->job, args->idle_ms, args->cancel, &err) < 0)
         return cli_fail(&err);
-    if (!args->json)
-        return puts(id.text) < 0 ? CLI_EXIT_ERROR : 0;
     mf_auto_json json_object *object = json_object_new_object();
     mf_json_set_string(object, "session", id.text);
-    return cli_print_json(object);
+    int code = args->json ? cli_print_json(object) : 0;
+    if (!args->json && dprintf(STDOUT_FILENO, "%s\n", id.text) < 0)
+        code = cli_failf("cannot write the output: %m");
+    /* Nobody has its id. */
+    if (code)
+        mf_session_stop(client, id.text, &err);
+    return code;
 }
 
 static int list(cli_args *args, mf_client *client)

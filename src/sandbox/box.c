@@ -6,8 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 
-/* A running job is sampled ten times a second, so this much silence is a frozen engine. */
-#define SILENCE_MS 30000
 #define REGREET_MS 2000
 
 static ssize_t send_some(mf_box *box, mf_error *err)
@@ -57,11 +55,13 @@ int mf_box_poll(mf_box *box, struct pollfd *fds, size_t count, const mf_cancel *
     bool moved = got > 0 || sent > 0;
     if (moved)
         box->active_ms = now;
-    box->silent = now - box->active_ms > SILENCE_MS;
+    /* A running job is sampled ten times a second, so a long silence is a frozen engine. */
+    int64_t patience_ms = mf_engine_patience_ms(box->engine);
+    box->silent = now - box->active_ms > patience_ms;
     if (box->silent)
         return mf_fail(err, MAYFLY_EENGINE,
-                       "the container has been silent for %d s; is the engine frozen?",
-                       SILENCE_MS / 1000);
+                       "the container has been silent for %s; is the engine frozen?",
+                       mf_format_duration(patience_ms).text);
     mf_box_heartbeat(box);
 
     bool more = sent >= 0 && mf_wire_backlog(&box->wire);
@@ -131,7 +131,7 @@ static int hear_greeting(mf_box *box, char *nonce, const mf_cancel *cancel, mf_e
             return -1;
         if (synced || mf_now_ms() < again_ms)
             continue;
-        if (mf_now_ms() - start_ms > 2 * (int64_t)SILENCE_MS)
+        if (mf_now_ms() - start_ms > 2 * mf_engine_patience_ms(box->engine))
             return mf_fail(err, MAYFLY_EENGINE, "the container does not answer");
         /* The engine may have mixed the greeting with a dead client's last bytes. */
         again_ms += again_ms - start_ms;

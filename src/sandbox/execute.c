@@ -156,6 +156,14 @@ static int make_plan(plan *it, mf_error *err)
     return 0;
 }
 
+static bool copies_host_files(const mf_job *job)
+{
+    for (size_t i = 0; i < job->input_count; i++)
+        if (job->inputs[i].source)
+            return true;
+    return false;
+}
+
 /* Keeps the current container if the call carries on in it, or if it is clean and fits. */
 static int call_in(mf_result *result, plan *it, const mf_shape *shape, mf_call call, mf_error *err)
 {
@@ -171,7 +179,8 @@ static int call_in(mf_result *result, plan *it, const mf_shape *shape, mf_call c
     call.limits = it->in_force = shape->limits;
     call.code_path = it->code_path.data;
     call.scratch_code = it->scratch_code && call.step == MF_STEP_RUN;
-    call.notes = atomic_exchange(&client->noted, true) ? NULL : &client->options.progress;
+    if (copies_host_files(it->job) && !atomic_exchange(&client->noted, true))
+        call.notes = &client->options.progress;
     call.fork = shape->server && it->box->shape.server;
     call.committed = &it->committed;
     it->compiling = call.step != MF_STEP_RUN;
