@@ -1,10 +1,11 @@
 #include "runtime/tar.h"
 
-#include "base/cleanup.h"
+#include "base/text.h"
 #include "runtime/dirs.h"
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -87,6 +88,50 @@ void mf_tar_add_fd(mf_tar *tar, const char *path, unsigned mode, int fd)
     }
     if (!going && !tar->error.code)
         mf_error_set_errno(&tar->error, MAYFLY_ESYSTEM, "cannot read %s", path);
+}
+
+static bool is_plain(struct archive_entry *entry, const char *path)
+{
+    mode_t type = archive_entry_filetype(entry);
+    /* To the engine, a name that starts with .wh. deletes a file of a lower layer. */
+    return (type == AE_IFREG || type == AE_IFDIR) && !archive_entry_hardlink(entry) &&
+           !strstr(path, "/../") && !mf_ends_with(path, "/..") && !strstr(path, "/.wh.");
+}
+
+static bool copy_entry(mf_tar *tar, const char *prefix, struct archive *from,
+                       struct archive_entry *entry)
+{
+    const char *name = archive_entry_pathname(entry);
+    mf_auto_buf mf_buf path = MF_BUF(PATH_MAX);
+    if (!name || mf_buf_printf(&path, "%s/%s", prefix, name) < 0 || !is_plain(entry, path.data))
+        return mf_invalid(&tar->error, "\"%.200s\" may not go into an image", name ? name : "") ==
+               0;
+    if (archive_entry_filetype(entry) == AE_IFDIR)
+        return add_header(tar, path.data, S_IFDIR | 0755, 0);
+    unsigned mode = archive_entry_perm(entry) & 0100 ? 0755 : 0644;
+    if (!add_header(tar, path.data, S_IFREG | mode, archive_entry_size(entry)))
+        return false;
+    char block[65536];
+    for (la_ssize_t got; (got = archive_read_data(from, block, sizeof block)) != 0;)
+        if (got < 0 || !add_data(tar, block, (size_t)got))
+            return false;
+    return true;
+}
+
+void mf_tar_add_untrusted(mf_tar *tar, const char *prefix, int fd)
+{
+    struct archive *from = archive_read_new();
+    int status = ARCHIVE_FATAL;
+    if (from && lseek(fd, 0, SEEK_SET) == 0 && archive_read_support_format_tar(from) == ARCHIVE_OK)
+        status = archive_read_open_fd(from, fd, 65536);
+    for (struct archive_entry *entry = NULL; status == ARCHIVE_OK;) {
+        status = archive_read_next_header(from, &entry);
+        if (status == ARCHIVE_OK && !copy_entry(tar, prefix, from, entry))
+            status = ARCHIVE_FATAL;
+    }
+    if (status != ARCHIVE_EOF && !tar->error.code)
+        mf_error_set(&tar->error, MAYFLY_ESYSTEM, "the files for %s are not a whole tar", prefix);
+    archive_read_free(from);
 }
 
 int mf_tar_finish(mf_tar *tar, mf_error *err)

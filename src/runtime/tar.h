@@ -19,6 +19,11 @@ void mf_tar_add_text(mf_tar *tar, const char *path, const char *text);
 void mf_tar_add_dir(mf_tar *tar, const char *path, unsigned mode);
 /* All of the regular file `fd`, whatever its offset. */
 void mf_tar_add_fd(mf_tar *tar, const char *path, unsigned mode, int fd);
+/*
+ * The files and directories of an untrusted tar, under `prefix` and with plain modes. Anything else
+ * in it, or a name that could act outside the prefix, is a failure.
+ */
+void mf_tar_add_untrusted(mf_tar *tar, const char *prefix, int fd);
 /* Returns the file, rewound and still the tar's own, or -1. */
 int mf_tar_finish(mf_tar *tar, mf_error *err);
 void mf_tar_free(mf_tar *tar);
