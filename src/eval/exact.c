@@ -6,44 +6,6 @@
 #include <math.h>
 #include <string.h>
 
-#define LONG_INTEGER "E+0000"
-#define SAFE_DIGITS 18
-
-/* The length of the string, the number or the other single character at `text`. */
-static size_t piece(const char *text, size_t len)
-{
-    size_t at = 1;
-    if (*text == '"') {
-        while (at < len && text[at] != '"')
-            at += text[at] == '\\' ? 2 : 1;
-        return MF_MIN(at + 1, len);
-    }
-    if (*text >= '0' && *text <= '9')
-        return strspn(text, "0123456789+-.eE");
-    return 1;
-}
-
-int mf_exact_parse(json_object **out, const char *text, size_t len, mf_error *err)
-{
-    *out = NULL;
-    mf_auto_buf mf_buf marked = MF_BUF(2 * len);
-    size_t copied = 0;
-    for (size_t at = 0; at < len;) {
-        size_t size = piece(text + at, len - at);
-        bool is_long = size > SAFE_DIGITS && strspn(text + at, "0123456789") == size;
-        at += size;
-        if (is_long) {
-            mf_buf_add(&marked, text + copied, at - copied);
-            mf_buf_puts(&marked, LONG_INTEGER);
-            copied = at;
-        }
-    }
-    if (!copied)
-        return mf_json_parse(out, text, len, err);
-    mf_buf_add(&marked, text + copied, len - copied);
-    return marked.failed ? mf_no_memory(err) : mf_json_parse(out, marked.data, marked.len, err);
-}
-
 static bool is_number(json_object *value)
 {
     json_type type = json_object_get_type(value);
@@ -53,7 +15,7 @@ static bool is_number(json_object *value)
 static bool is_long(json_object *number)
 {
     return json_object_is_type(number, json_type_double) &&
-           mf_ends_with(json_object_get_string(number), LONG_INTEGER);
+           mf_ends_with(json_object_get_string(number), MF_LONG_INTEGER);
 }
 
 static bool is_integer(json_object *number)

@@ -239,7 +239,7 @@ static json_object *unwrap(reading *r, json_object *value, const char *what)
     json_object *inner = NULL;
     mf_error err;
     size_t len = (size_t)json_object_get_string_len(value);
-    if (len && mf_exact_parse(&inner, json_object_get_string(value), len, &err) < 0)
+    if (len && mf_json_parse_marked(&inner, json_object_get_string(value), len, &err) < 0)
         refuse(r, "%s is %.500s", what, err.message);
     return inner;
 }
@@ -275,7 +275,7 @@ static void read_apps(reading *r)
     mf_auto_json json_object *exact = NULL;
     json_object *field = mf_json_get(r->object, "input_output");
     if (!json_object_is_type(field, json_type_string) &&
-        mf_exact_parse(&exact, r->record->text.data, r->record->text.len, &r->error) == 0)
+        mf_json_parse_marked(&exact, r->record->text.data, r->record->text.len, &r->error) == 0)
         field = mf_json_get(exact, "input_output");
     mf_auto_json json_object *cases = unwrap(r, field, "input_output");
     read_apps_cases(r, cases);

@@ -49,7 +49,7 @@ bool mf_call_passed(const mf_job *job, const mf_test *test, const mf_result *run
     mf_evidence evidence = mf_evidence_read(run, trial->nonce);
     mf_auto_json json_object *value = NULL;
     mf_auto_json json_object *expected = NULL;
-    if (!evidence.passed || mf_exact_parse(&value, evidence.rest, evidence.len, NULL) < 0 ||
+    if (!evidence.passed || mf_json_parse_marked(&value, evidence.rest, evidence.len, NULL) < 0 ||
         mf_json_parse(&expected, test->expected.data, test->expected.len, NULL) < 0)
         return false;
     return mf_exact_equal(value, expected, trial->tolerance) ||

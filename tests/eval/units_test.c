@@ -90,8 +90,8 @@ static bool equal(const char *value, const char *expected, double tolerance)
 {
     mf_auto_json json_object *a = NULL;
     mf_auto_json json_object *b = NULL;
-    cr_assert_eq(mf_exact_parse(&a, value, strlen(value), NULL), 0, "%s", value);
-    cr_assert_eq(mf_exact_parse(&b, expected, strlen(expected), NULL), 0, "%s", expected);
+    cr_assert_eq(mf_json_parse_marked(&a, value, strlen(value), NULL), 0, "%s", value);
+    cr_assert_eq(mf_json_parse_marked(&b, expected, strlen(expected), NULL), 0, "%s", expected);
     return mf_exact_equal(a, b, tolerance);
 }
 
@@ -120,7 +120,7 @@ Test(exact, marking_never_changes_what_is_valid_or_a_string)
         mf_auto_json json_object *plain = NULL;
         mf_auto_json json_object *exact = NULL;
         int valid = mf_json_parse(&plain, text.data, text.len, NULL);
-        int marked = mf_exact_parse(&exact, text.data, text.len, NULL);
+        int marked = mf_json_parse_marked(&exact, text.data, text.len, NULL);
         cr_assert(valid < 0 || marked == 0, "%s", text.data);
         if (json_object_is_type(plain, json_type_string))
             cr_assert(json_object_equal(plain, exact), "%s", text.data);
