@@ -125,16 +125,6 @@ const char *mf_call_status(const mf_call *call)
     return call->shed ? "shed" : mf_status_name(call->result.status);
 }
 
-static void set_figure(json_object *object, const char *key, int64_t value)
-{
-    mf_json_set(object, key, value < 0 ? NULL : json_object_new_int64(value));
-}
-
-static void set_ms(json_object *object, const char *key, int64_t us)
-{
-    mf_json_set(object, key, us < 0 ? NULL : mf_json_new_decimal((double)us / 1000, 1));
-}
-
 static void set_copy(json_object *object, const char *key, json_object *value)
 {
     if (mf_json_length(value))
@@ -147,12 +137,12 @@ json_object *mf_record_outcome(const mf_call *call, const char *id, int64_t elap
     json_object *record = new_record(call, id, "end");
     mf_json_set_string(record, "decision", mf_decision_name(call->decision));
     mf_json_set_string(record, "status", mf_call_status(call));
-    set_figure(record, "exit_code", result->exit_code);
-    set_figure(record, "signal", result->signal);
-    set_ms(record, "elapsed_ms", elapsed_us);
-    set_ms(record, "wall_ms", result->wall_us);
-    set_ms(record, "cpu_ms", result->cpu_us);
-    set_figure(record, "peak_memory_bytes", result->peak_memory);
+    mf_json_set_figure(record, "exit_code", result->exit_code);
+    mf_json_set_figure(record, "signal", result->signal);
+    mf_json_set_ms(record, "elapsed_ms", elapsed_us);
+    mf_json_set_ms(record, "wall_ms", result->wall_us);
+    mf_json_set_ms(record, "cpu_ms", result->cpu_us);
+    mf_json_set_figure(record, "peak_memory_bytes", result->peak_memory);
     set_copy(record, "anomalies", result->anomalies);
     set_copy(record, "egress", result->egress);
     set_text(record, "session", *call->started.text ? call->started.text : NULL);
