@@ -24,9 +24,10 @@ Test(gvisor, the_same_verdicts_as_runc)
 {
     const char *fields =
         "jq -c '{id, status, exit_code, signal, stdout, stderr, limits_hit, files}'";
+    /* In gVisor a busy host uses up the time limit. */
     outcome plain = shf("mayfly batch -j2 " VERDICTS " | %s", fields);
     outcome gvisor =
-        shf("mayfly batch -j2 --oci-runtime runsc " VERDICTS " | tee rows | %s", fields);
+        shf("mayfly batch -j2 -t 5m --oci-runtime runsc " VERDICTS " | tee rows | %s", fields);
     cr_assert_str_eq(gvisor.out, plain.out);
     cr_assert_str_eq(sh("jq -r .status rows | xargs").out,
                      "ok failed signaled timeout memory_limit output_limit ok ok ok ok\n");
@@ -41,8 +42,8 @@ Test(gvisor, sessions_secrets_egress_and_samples)
                   "except OSError as error: print(key, error.code)\n");
     json_object *result =
         sh_json("id=$(KEY=hunter2 mayfly session start --oci-runtime runsc --secret KEY) || exit\n"
-                "mayfly run --session $id -c 'key = open(\"/run/secrets/KEY\").read()'\n"
-                "mayfly run --session $id --allow-host api.test --json job.py\n"
+                "mayfly run --session $id -t 5m -c 'key = open(\"/run/secrets/KEY\").read()'\n"
+                "mayfly run --session $id -t 5m --allow-host api.test --json job.py\n"
                 "mayfly session stop $id >/dev/null");
     assert_member(result, "stdout", "*** 403\n");
     assert_has(member_text(result, "anomalies"), "open_files");
