@@ -67,7 +67,7 @@ install_packages() {
 }
 
 install_basics() {
-    install_packages "${BUILD_PACKAGES[@]}" "${RUN_PACKAGES[@]}" "$@"
+    install_packages "${BUILD_PACKAGES[@]}" "${RUN_PACKAGES[@]}"
     # mayfly finds Debian's mirrors in apt's lists, which machine images often come without.
     if have apt-get && [ -z "$(apt-get indextargets)" ]; then
         say "Fetching apt's package lists"
