@@ -9,6 +9,7 @@
 typedef struct {
     const char *reference, *id;
     bool flatten;
+    const mf_recipe *recipe;
 } custom_image;
 
 static int make_custom(const mf_builder *builder, const char *tag, const void *context,
@@ -19,7 +20,7 @@ static int make_custom(const mf_builder *builder, const char *tag, const void *c
         return -1;
     mf_progress_say(builder->progress, "adding the supervisor to %s, once", custom->reference);
     mf_auto_tar mf_tar files = {0};
-    mf_layer_add_supervisor(&files);
+    mf_recipe_add_helpers(&files, custom->recipe);
     /* Nothing here runs any of the image's programs, so it needs no shell. */
     mf_layer layer = {.tag = tag,
                       .from = custom->id,
@@ -65,7 +66,7 @@ static int check_platform(json_object *inspected, const char *reference, mf_erro
 }
 
 static int ensure_custom(mf_image *out, const mf_builder *builder, const char *reference,
-                         mf_error *err)
+                         const mf_recipe *recipe, mf_error *err)
 {
     mf_auto_json json_object *inspected = NULL;
     bool unreachable = false;
@@ -73,11 +74,12 @@ static int ensure_custom(mf_image *out, const mf_builder *builder, const char *r
         check_platform(inspected, reference, err) < 0)
         return -1;
     const custom_image custom = {reference, mf_json_string(inspected, "Id"),
-                                 must_flatten(mf_json_get(inspected, "Config"))};
+                                 must_flatten(mf_json_get(inspected, "Config")), recipe};
 
     /* By id, so a tag that has moved gets a new layer. */
-    mf_auto_buf mf_buf inputs = MF_BUF(4096);
-    mf_buf_printf(&inputs, "%s %s", custom.id, mf_asset_find("supervisor")->sha256);
+    mf_auto_buf mf_buf inputs = MF_BUF(MF_MIB);
+    mf_buf_puts(&inputs, custom.id);
+    mf_recipe_hash_helpers(&inputs, recipe);
     const mf_layer_maker maker = {.make = make_custom, .context = &custom};
     if (mf_layer_name(out, "image", "", &inputs, err) < 0 ||
         mf_layer_ensure(out, builder, &maker, err) < 0 ||
@@ -93,7 +95,7 @@ int mf_image_ensure(mf_image *out, mf_engine *engine, const mf_runtime *runtime,
 {
     const mf_builder builder = {engine, progress, cancel};
     *out = (mf_image){0};
-    int status = custom ? ensure_custom(out, &builder, custom, err)
+    int status = custom ? ensure_custom(out, &builder, custom, &runtime->recipe, err)
                         : mf_recipe_top(out, &builder, runtime, err);
     if (status < 0)
         mf_image_free(out);

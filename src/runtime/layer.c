@@ -1,6 +1,5 @@
 #include "runtime/layer.h"
 
-#include "base/assets.h"
 #include "base/codec.h"
 #include "runtime/dirs.h"
 #include "runtime/transcript.h"
@@ -146,16 +145,6 @@ int mf_layer_build(const mf_builder *builder, const mf_layer *layer, mf_error *e
         mf_transcript_replay(&transcript);
     sweep(builder->engine, build_label);
     return mf_context(err, "cannot build %s", layer->tag);
-}
-
-void mf_layer_add_supervisor(mf_tar *files)
-{
-    const mf_asset *supervisor = mf_asset_find("supervisor");
-    mf_tar_add_dir(files, "/opt/mayfly", 0755);
-    mf_tar_add(files, MF_SUPERVISOR_PATH, 0755, supervisor->data, supervisor->size);
-    mf_tar_add_dir(files, "/work", 0755);
-    mf_tar_add_dir(files, "/tmp", 01777);
-    mf_tar_add_dir(files, "/run/secrets", 0700);
 }
 
 int mf_layer_check_machine(const mf_builder *builder, mf_error *err)

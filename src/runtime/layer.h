@@ -54,8 +54,6 @@ int mf_layer_build(const mf_builder *builder, const mf_layer *layer, mf_error *e
 
 /* Reads the ENV and VOLUME of an inspected image into `image`. */
 int mf_image_read_config(mf_image *image, json_object *inspected, mf_error *err);
-/* Adds the supervisor and the mount points. */
-void mf_layer_add_supervisor(mf_tar *files);
 /* Fails unless the engine's machine can run the supervisor. */
 int mf_layer_check_machine(const mf_builder *builder, mf_error *err);
 /* Inspects an image, pulling it if it is absent. The reply has an Id. See mf_image_pull. */

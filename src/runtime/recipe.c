@@ -46,6 +46,32 @@ static bool is_helper(const mf_recipe *recipe, const mf_asset *asset)
     return false;
 }
 
+void mf_recipe_hash_helpers(mf_buf *inputs, const mf_recipe *recipe)
+{
+    mf_buf_puts(inputs, mf_asset_find("supervisor")->sha256);
+    for (const mf_asset *asset = mf_assets; asset->name; asset++)
+        if (is_helper(recipe, asset))
+            mf_buf_printf(inputs, "%s %s", asset->name, asset->sha256);
+}
+
+void mf_recipe_add_helpers(mf_tar *files, const mf_recipe *recipe)
+{
+    const mf_asset *supervisor = mf_asset_find("supervisor");
+    mf_tar_add_dir(files, "/opt/mayfly", 0755);
+    mf_tar_add(files, MF_SUPERVISOR_PATH, 0755, supervisor->data, supervisor->size);
+    mf_tar_add_dir(files, "/work", 0755);
+    mf_tar_add_dir(files, "/tmp", 01777);
+    mf_tar_add_dir(files, "/run/secrets", 0700);
+    for (const mf_asset *asset = mf_assets; asset->name; asset++) {
+        if (!is_helper(recipe, asset))
+            continue;
+        char path[512];
+        snprintf(path, sizeof path, "/opt/mayfly/%s", asset->name + strlen(HELPERS));
+        unsigned mode = mf_starts_with(asset->data, "#!") ? 0755 : 0644;
+        mf_tar_add(files, path, mode, asset->data, asset->size);
+    }
+}
+
 static void add_list(mf_buf *inputs, const mf_strv *list)
 {
     mf_buf_printf(inputs, "[%zu]", list->count);
@@ -78,10 +104,7 @@ int mf_recipe_name_top(mf_image *out, const mf_runtime *runtime, mf_error *err)
     add_base_inputs(&inputs, &runtime->recipe);
     add_list(&inputs, &runtime->recipe.finish);
     mf_buf_puts(&inputs, mf_asset_find(TOP_STEPS)->sha256);
-    mf_buf_puts(&inputs, mf_asset_find("supervisor")->sha256);
-    for (const mf_asset *asset = mf_assets; asset->name; asset++)
-        if (is_helper(&runtime->recipe, asset))
-            mf_buf_printf(&inputs, "%s %s", asset->name, asset->sha256);
+    mf_recipe_hash_helpers(&inputs, &runtime->recipe);
     return mf_layer_name(out, runtime->name, "", &inputs, err);
 }
 
@@ -207,16 +230,8 @@ static int make_top(const mf_builder *builder, const char *tag, const void *cont
         return -1;
 
     mf_auto_tar mf_tar files = {0};
-    mf_layer_add_supervisor(&files);
     add_joined(&files, "/opt/mayfly/finish", &runtime->recipe.finish, "\n");
-    for (const mf_asset *asset = mf_assets; asset->name; asset++) {
-        if (!is_helper(&runtime->recipe, asset))
-            continue;
-        char path[512];
-        snprintf(path, sizeof path, "/opt/mayfly/%s", asset->name + strlen(HELPERS));
-        unsigned mode = mf_starts_with(asset->data, "#!") ? 0755 : 0644;
-        mf_tar_add(&files, path, mode, asset->data, asset->size);
-    }
+    mf_recipe_add_helpers(&files, &runtime->recipe);
     const mf_layer layer = {
         .tag = tag, .from = base.id.text, .steps = mf_asset_find(TOP_STEPS)->data, .files = &files};
     return mf_layer_build(builder, &layer, err);

@@ -7,6 +7,10 @@
 /* The script of this name in image/prepare, or NULL. */
 const mf_asset *mf_recipe_script(const char *name);
 
+/* The supervisor, the mount points and the recipe's helpers: their files, and their hashes. */
+void mf_recipe_add_helpers(mf_tar *files, const mf_recipe *recipe);
+void mf_recipe_hash_helpers(mf_buf *inputs, const mf_recipe *recipe);
+
 /* Both set only the tag, and ask the engine nothing. */
 int mf_recipe_name_base(mf_image *out, const mf_runtime *runtime, mf_error *err);
 int mf_recipe_name_top(mf_image *out, const mf_runtime *runtime, mf_error *err);
