@@ -59,6 +59,17 @@ static bool reads_without_grants(mf_call *call, json_object *object, const mf_jo
     return mf_job_from_json(&call->job, rest, base, NULL) == 0;
 }
 
+/* Each order or repetition of the same packages would otherwise get an image of its own. */
+static int order_packages(mf_strv *packages, const mf_strv *granted, mf_error *err)
+{
+    mf_auto_strv mf_strv asked = *packages;
+    *packages = (mf_strv){0};
+    for (size_t i = 0; i < granted->count; i++)
+        if (mf_strv_has(&asked, granted->items[i]) && mf_strv_add(packages, granted->items[i]) < 0)
+            return mf_no_memory(err);
+    return 0;
+}
+
 int mf_call_read_job(mf_call *call, json_object *object)
 {
     const mf_grant *grant = call->caller->grant;
@@ -66,7 +77,8 @@ int mf_call_read_job(mf_call *call, json_object *object)
     mf_error err = {0};
     call->server_inputs = base->input_count;
     call->sets_env = mf_json_first(mf_json_get(object, "env")) != NULL;
-    if (mf_job_from_json(&call->job, object, base, &err) == 0)
+    if (mf_job_from_json(&call->job, object, base, &err) == 0 &&
+        order_packages(&call->job.pip, &base->pip, &err) == 0)
         return 0;
     mf_call_refuse(call, reads_without_grants(call, object, base) ? MF_DENIED : MF_MALFORMED, &err);
     return -1;

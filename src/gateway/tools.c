@@ -52,6 +52,8 @@ static void tailor(json_object *tool, mf_tool which, const mf_grant *grant, int6
     json_object *properties = properties_of(tool);
     json_object *language = mf_json_get(properties, "language");
     mf_json_set(language, "enum", mf_json_new_strings(&role->runtimes));
+    if (mf_strv_has(&role->runtimes, "python-data"))
+        tell(language, "For numpy, pandas or matplotlib, choose python-data", "", NULL);
     tell(language, "If left out, the session's or ", grant->base.language, NULL);
     tell(mf_json_get(properties, "timeout"), "The most is ",
          mf_format_duration(grant->most.timeout_ms).text, NULL);

@@ -6,6 +6,8 @@ import select
 import socket
 from urllib.parse import urlsplit
 
+import requests
+
 URL = urlsplit(os.environ["URL"])
 QUEUE = 1024
 BODY = 64 << 20
@@ -41,6 +43,8 @@ resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 job = b'{"code": ""}'
 callers = [send(job, len(job)) for _ in range(QUEUE + 10)]
 assert replies(callers, 10) == [b"504"] * 10
+bearer = {"Authorization": f"Bearer {os.environ['MAYFLY_TOKEN']}"}
+assert f"mayfly_queued {QUEUE}\n" in requests.get(f"{URL.geturl()}/metrics", headers=bearer).text
 for caller in callers:
     caller.close()
 

@@ -1,3 +1,4 @@
+#include "gateway/call.h"
 #include "server.h"
 
 #define ROLES                                                                                   \
@@ -98,6 +99,18 @@ Test(gate, every_route_refuses_what_is_not_granted)
     server_stop();
 }
 
+Test(gate, the_same_packages_make_the_same_job)
+{
+    mf_grant grant = {.base = MF_JOB};
+    grant.base.pip = (mf_strv){(char *[]){"a", "b", "c", NULL}, 3};
+    mf_caller caller = {.grant = &grant};
+    mf_auto_call mf_call call = mf_call_new(&caller, "", NULL);
+    cr_assert_eq(
+        mf_call_read_job(&call, parsed("{\"code\": \"\", \"pip\": [\"c\", \"a\", \"c\"]}")), 0);
+    mf_auto_json json_object *packages = mf_json_new_strings(&call.job.pip);
+    cr_assert_str_eq(mf_json_text(packages, NULL), "[\"a\",\"c\"]");
+}
+
 Test(gate, paths_bound_the_file_tools)
 {
     serve_roles();
@@ -133,6 +146,13 @@ Test(gate, a_session_belongs_to_its_subject_and_role)
     mf_auto_buf mf_buf job = MF_BUF(200);
     mf_buf_printf(&job, "{\"session\": \"%s\", \"code\": \"6 * 7\"}", id);
     assert_at(post("/v1/run", job.data).json, "/stdout", "42\n");
+    cr_assert_str_eq(
+        tool_text(tool("run_command",
+                       "{\"session\": \"%s\", \"command\": \"tee copy\", \"stdin\": \"" KEY "\"}",
+                       id)),
+        "***");
+    assert_lacks(tool_text(tool("read_file", "{\"session\": \"%s\", \"path\": \"copy\"}", id)),
+                 KEY);
 
     use_jwt("bob", "admin");
     const char *absent =
