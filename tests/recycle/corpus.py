@@ -16,6 +16,12 @@ SCRIPTS = [
     "def broken(:",
     "raise SystemExit('a message')",
     "exit(3)",
+    "globals().clear(); raise SystemExit(3)",
+    "import sys; sys.stdout.reconfigure(write_through=False); print('held')",
+    "import ctypes; ctypes.CDLL(None).printf(b'from C')",
+    "import sqlite3; c = sqlite3.connect('db.txt'); c.execute('create table t(x)')\n"
+    "c.execute('insert into t values (1)')",
+    "def g():\n    try: yield\n    finally: print('closed')\nx = g(); next(x)",
     "raise KeyboardInterrupt",
     "import os; os.abort()",
     "import ctypes; ctypes.string_at(0)",
@@ -60,4 +66,4 @@ JOBS = [
 ]
 
 for number, job in enumerate(JOBS):
-    print(json.dumps({"id": number, "collect": ["*.txt"], **job}))
+    print(json.dumps({"id": number, "collect": ["*.txt*"], **job}))

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 CONTROL = 3
 JUDGE = "mayfly_judge"
+STREAMS = sys.stdout, sys.stderr
 PR_SET_DUMPABLE, PR_GET_TID_ADDRESS = 4, 40
 # SIGCHLD, CLONE_PARENT, CLONE_CHILD_CLEARTID and CLONE_CHILD_SETTID
 CLONE_FLAGS = 17 | 0x8000 | 0x200000 | 0x1000000
@@ -167,10 +168,22 @@ def become_job(request: int, streams: list[int], prctl: "Any") -> None:
         os.close(descriptor)
 
 
-def thaw(gc: "Any") -> None:
-    """At exit, lets the collector reach what is frozen, if that may close a file of the job's."""
-    if any(hasattr(kind, "__del__") for kind in set(map(type, gc.get_objects()))):
+def leave(gc: "Any", libc: "Any", main: "dict[str, object]") -> None:
+    """The last exit handler. Python's teardown copies most pages, so it runs only if it may show."""
+    kinds = set(map(type, gc.get_objects()))
+    if any(hasattr(kind, "__del__") for kind in kinds) or len(os.listdir("/proc/self/fd")) > 4:
+        # Some of the job's objects may be held by frozen ones.
         gc.unfreeze()
+        return
+    # Python removes these two once a script has returned; after sys.exit it has not.
+    returned = "__name__" in main and "__file__" not in main and "__cached__" not in main
+    if returned and not hasattr(sys, "last_value") and (sys.stdout, sys.stderr) == STREAMS:
+        try:
+            sys.stdout.flush()
+            sys.stderr.flush()
+        except (OSError, ValueError):
+            return
+        libc.exit(0)
 
 
 def serve() -> "ModuleType | None":
@@ -179,13 +192,14 @@ def serve() -> "ModuleType | None":
     sys.path[sys.path.index(here)] = helpers = os.path.dirname(here)
     shelf = Shelf()
     own = ["atexit", "ctypes", "gc", "_socket"]
-    shelf.load(own + os.environ.pop("MAYFLY_PRELOAD").split(","))
+    shelf.load(own)
+    atexit, ctypes, gc, socket = (sys.modules[name] for name in own)
+    libc = ctypes.PyDLL(None)
+    atexit.register(leave, gc, libc, vars(sys.modules["__main__"]))
+    shelf.load(os.environ.pop("MAYFLY_PRELOAD").split(","))
     sys.path.remove(helpers)
     for folder in here, helpers:
         sys.path_importer_cache.pop(folder, None)
-    atexit, ctypes, gc, socket = (sys.modules[name] for name in own)
-    atexit.register(thaw, gc)
-    libc = ctypes.PyDLL(None)
     prctl = libc.prctl
     if prctl(PR_SET_DUMPABLE, 0, None, None, None) != 0:
         raise OSError("cannot hide from jobs")
