@@ -23,12 +23,15 @@ static void add_heading(mf_buf *out, json_object *summary)
                   mf_json_int(summary, "samples", 0), problems < 0 ? "jobs" : "samples");
     if (problems >= 0)
         mf_buf_printf(out, ", on %" PRId64 " problem%s", problems, problems == 1 ? "" : "s");
+    int64_t unjudged = mf_json_int(summary, "unjudged", 0);
+    if (unjudged > 0)
+        mf_buf_printf(out, "; %" PRId64 " more not judged", unjudged);
     mf_buf_puts(out, "\n");
 }
 
 static void add_scores(mf_buf *out, json_object *summary)
 {
-    mf_buf_puts(out, "\n");
+    mf_buf_puts(out, mf_json_first(mf_json_get(summary, "intervals")) ? "\n" : "");
     mf_json_members(mf_json_get(summary, "intervals"), score) {
         mf_buf_printf(out, "  %-16s %7.2f%%   95%% interval %.1f%% to %.1f%%\n", score.key,
                       100 * json_object_get_double(mf_json_get(summary, score.key)),

@@ -46,7 +46,7 @@ static int add_row(const mf_report *report, mf_report_run *run, json_object *row
     if (verdict < 0)
         return mf_invalid(err, "this is not a result: it needs `passed` as true or false, or a "
                                "`status`; give the file that eval or batch wrote");
-    if (run->counts.rows++ == 0)
+    if (run->counts.rows++ == 0 && !run->run_file)
         run->is_eval = mf_json_get(row, "task_id") || mf_json_get(row, "result");
     run->counts.verdicts[verdict]++;
     if (run->is_eval && mf_row_judged(row) && !mf_task_id(row))
@@ -129,6 +129,7 @@ int mf_report_read(mf_report *report, const mf_strv *paths, const mf_cancel *can
     if (mf_report_group(report, paths, cancel, err) < 0)
         return -1;
     for (mf_report_run *run = report->runs; run < report->runs + report->run_count; run++) {
+        run->is_eval = run->run_file && strcmp(mf_json_string(run->run_file, "kind"), "eval") == 0;
         run->failures = json_object_new_object();
         if (!run->failures)
             return mf_no_memory(err);

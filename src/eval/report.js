@@ -69,6 +69,7 @@ function heading({ summary, isEval }) {
     summary.format,
     isEval && `${number(summary.problems)} problems`,
     `${number(summary.passed)} of ${number(summary.samples)} ${isEval ? "samples" : "jobs"} passed`,
+    summary.unjudged && `${number(summary.unjudged)} not judged`,
     summary.files.length > 1 && `${summary.files.length} shards`,
     summary.isolation && `${summary.isolation} isolation`,
     ...summary.images.map((image) => `image ${image.slice(7, 19)}`),
@@ -100,9 +101,9 @@ function kinds(run) {
     el("span.track", styled(el("i"), { width: percent(count / most) })),
     el("span", number(count))));
   const modules = Object.entries(run.summary.missing_modules ?? {})
-    .map(([name, count]) => `${name} (${number(count)})`).join(", ");
+    .flatMap(([name, count], i) => [i ? ", " : "", el("bdi", name), `\u00a0(${number(count)})`]);
   return section("Failures by kind", each.length ? "" : "none", ...each,
-    modules ? el("div.dim", `Modules not found: ${modules}`) : null);
+    modules.length ? el("div.dim", "Modules not found: ", ...modules) : null);
 }
 
 function paint(node, tally) {

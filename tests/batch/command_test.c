@@ -178,7 +178,7 @@ Test(batch, an_engine_that_goes_stops_the_run_resumably)
 
 Test(batch, so_does_one_that_answers_but_runs_nothing)
 {
-    outcome run = sh(TOOLS "jobs 40; mayfly image build python >/dev/null; relay; touch refuse\n"
+    outcome run = sh(TOOLS "jobs 40; mayfly run -c pass; relay; touch refuse\n"
                            "mayfly batch jobs -o out -j 1 -H unix://$PWD/r.sock");
     assert_exit(run, 125);
     assert_has(run.err, "no job can run");
