@@ -9,4 +9,4 @@ GOPATH=/tmp/go:/usr/share/gocode
 GOPROXY=off
 END
 export GOENV=/opt/mayfly/go.env
-go install std github.com/stretchr/testify/assert github.com/stretchr/testify/require
+go list -deps github.com/stretchr/testify/require | xargs go install std

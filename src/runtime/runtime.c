@@ -127,13 +127,16 @@ static bool has_extension(const mf_runtime *runtime, const char *file)
 }
 
 /* From the end, so that a user's manifest wins. */
-static const mf_runtime *search(const mf_runtimes *runtimes,
-                                bool (*matches)(const mf_runtime *, const char *), const char *text)
+static bool search(const mf_runtime **out, const mf_runtimes *runtimes,
+                   bool (*matches)(const mf_runtime *, const char *), const char *text)
 {
-    for (size_t i = runtimes->count; i-- > 0;)
-        if (matches(&runtimes->items[i], text))
-            return &runtimes->items[i];
-    return NULL;
+    for (size_t i = runtimes->count; i-- > 0;) {
+        *out = &runtimes->items[i];
+        if (matches(*out, text))
+            return true;
+    }
+    *out = NULL;
+    return false;
 }
 
 static const char *list_names(mf_buf *out, const mf_runtimes *runtimes)
@@ -146,10 +149,8 @@ static const char *list_names(mf_buf *out, const mf_runtimes *runtimes)
 int mf_runtime_find(const mf_runtime **out, const mf_runtimes *runtimes, const char *name,
                     mf_error *err)
 {
-    *out = search(runtimes, name ? has_name : is_default, name);
-    if (!*out && name)
-        *out = search(runtimes, has_alias, name);
-    if (*out)
+    if (search(out, runtimes, name ? has_name : is_default, name) ||
+        (name && search(out, runtimes, has_alias, name)))
         return 0;
     mf_auto_buf mf_buf names = MF_BUF(1024);
     return mf_invalid(err, "unknown language \"%.60s\"; choose from %s", name ? name : "",
@@ -159,8 +160,7 @@ int mf_runtime_find(const mf_runtime **out, const mf_runtimes *runtimes, const c
 int mf_runtime_for_file(const mf_runtime **out, const mf_runtimes *runtimes, const char *file,
                         mf_error *err)
 {
-    *out = search(runtimes, has_extension, file);
-    if (*out)
+    if (search(out, runtimes, has_extension, file))
         return 0;
     mf_auto_buf mf_buf names = MF_BUF(1024);
     return mf_invalid(err, "cannot tell the language of %.200s; name it with -l, from %s", file,
@@ -180,9 +180,6 @@ static void expand_word(mf_buf *out, const char *word, const char *file, const m
     const char *slash = strrchr(file, '/');
     const char *name = slash ? slash + 1 : file;
     const char *dot = strrchr(name, '.');
-    /* A file called -x.py must not be read as an option. */
-    if (file[0] == '-' && mf_starts_with(word, "{file}"))
-        mf_buf_puts(out, "./");
     while (*word) {
         if (take(&word, "{file}"))
             mf_buf_puts(out, file);

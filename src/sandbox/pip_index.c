@@ -3,11 +3,10 @@
 #include "base/io.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "egress/rules.h"
+#include "egress/resolver.h"
 #include "runtime/dirs.h"
 
 #include <ctype.h>
-#include <netdb.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -193,16 +192,13 @@ int mf_pip_allow_index(mf_strv *hosts, json_object *settings, const char *url, m
     allow(hosts, index.host, port);
 
     /* If the name does not resolve, the proxy says so when pip asks for it. */
-    struct addrinfo *found = NULL;
-    getaddrinfo(index.host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
-    for (const struct addrinfo *one = found; one; one = one->ai_next) {
-        char address[NI_MAXHOST];
-        if (getnameinfo(one->ai_addr, one->ai_addrlen, address, sizeof address, NULL, 0,
-                        NI_NUMERICHOST) == 0)
-            allow(hosts, address, port);
+    mf_addresses addresses = {0};
+    size_t count = mf_system_lookup(&addresses, index.host) == 0 ? addresses.count : 0;
+    for (size_t i = 0; i < count; i++) {
+        char address[INET6_ADDRSTRLEN];
+        mf_address_format(address, &addresses.items[i]);
+        allow(hosts, address, port);
     }
-    if (found)
-        freeaddrinfo(found);
     return add_login(settings, index.host, err);
 }
 

@@ -64,7 +64,7 @@ Test(build, python_from_a_registry)
     override("python", shf("echo '{\"base\": \"python:3.11-slim@%s\"}'", digest).out);
     put("probe.py", "import glob, json, os, shutil, socket, sys\n"
                     "print(sys.executable, os.path.exists(json.__cached__), os.cpu_count(),\n"
-                    "      glob.glob('/usr/local/lib/*/*/pip*'), shutil.which('pip'),\n"
+                    "      glob.glob('/usr/local/lib/*/*/pip'), shutil.which('pip'),\n"
                     "      socket.gethostbyname('localhost'))\n");
     outcome run = sh(OPEN_ROUTE "mayfly run probe.py && mayfly image list");
     assert_exit(run, 0);
