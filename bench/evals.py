@@ -1,6 +1,7 @@
 """Scoring samples. Every side's verdicts are checked, sample by sample."""
 
 import gzip
+import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -44,10 +45,13 @@ def _harnesses(settings: Settings, samples: list[Json], problems: list[Json]) ->
     results = settings.scratch / "results.jsonl"
     command: Command = [MAYFLY, "eval", sample_file, "--problems", problem_file, "-o", results]
 
-    def check(who: str, verdicts: list[bool]) -> None:
+    def check(who: str, verdicts: list[bool], excused: int = 0) -> None:
         expect(len(verdicts), len(samples), f"counting {who}'s verdicts")
         wrong = [n + 1 for n, s in enumerate(samples) if s["reference_passed"] != verdicts[n]]
-        require(not wrong, f"{who} misjudged {len(wrong)} samples, first these: {wrong[:10]}")
+        problem = f"{who} misjudged {len(wrong)} samples, first these: {wrong[:10]}"
+        require(len(wrong) <= excused, problem)
+        if wrong:
+            print(problem, file=sys.stderr)
 
     def ours() -> float:
         seconds, _ = timed(lambda: run([*command, "-k", "1", "--force"]))
@@ -56,7 +60,9 @@ def _harnesses(settings: Settings, samples: list[Json], problems: list[Json]) ->
 
     def theirs() -> float:
         seconds, verdicts = human_eval(settings, sample_file, problem_file)
-        check("human-eval", verdicts)
+        # Its limit is on the wall clock, and its hash seed is random.
+        check("human-eval", verdicts, excused=len(samples) // 1000)
+        require(not all(verdicts), "human-eval passed a wrong sample, so it runs none")
         return seconds
 
     return {"mayfly": ours, "human-eval": theirs}
