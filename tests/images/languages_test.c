@@ -96,6 +96,9 @@ Test(languages, a_batch_imports_pandas_once)
 Test(languages, node)
 {
     works("a.js", "console.log(2 * require('fs').readFileSync(0, 'utf8') + '', process.argv[2]);");
+    works("b.js", "import fs from 'fs';\n"
+                  "console.log(await (2 * fs.readFileSync(0, 'utf8')) + '', process.argv[2]);");
+    cr_assert_eq(sh("mayfly run -l js -c 'export {}; process.exit(3)'").code, 3);
     is_locked_down("node");
     cr_assert_str_eq(on_128_cpus("-l js",
                                  "const threads = require('fs').readdirSync('/proc/self/task');"
