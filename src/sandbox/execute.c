@@ -171,9 +171,12 @@ static int call_in(mf_result *result, plan *it, const mf_shape *shape, mf_call c
     if (it->box && call.with_files && !it->turn &&
         !(it->box->clean && mf_shape_fits(&it->box->shape, shape)))
         mf_pool_give(client, &it->box);
-    if (!it->box &&
-        (it->turn ? mf_turn_connect(&it->box, it->turn, client, it->cancel, err)
-                  : mf_pool_take(&it->box, client, shape, it->brand_new, it->cancel, err)) < 0)
+    mf_box *box = it->box;
+    if (!box && it->turn)
+        mf_turn_connect(&box, it->turn, client, it->cancel, err);
+    else if (!box)
+        mf_pool_take(&box, client, shape, it->brand_new, it->cancel, err);
+    if (!(it->box = box))
         return -1;
     call.job = it->job;
     call.limits = it->in_force = shape->limits;

@@ -163,7 +163,7 @@ void meter_finish(meter *gauge, mf_wire_exit *report, pid_t kernel)
     report->peak_memory = self->all.peak_memory;
     if (kernel)
         report->peak_memory =
-            MF_MAX(report->peak_memory, process_figure(kernel, "status", "VmHWM:") * 1024);
+            MF_MAX(report->peak_memory, process_figure(kernel, "status", "\nVmHWM:") * 1024);
     if (report->peak_memory <= 0)
         report->peak_memory = -1;
     if (report->stop != MF_STOP_CANCEL && out_of_memory(gauge))

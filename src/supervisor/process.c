@@ -116,6 +116,7 @@ static pid_t next_process(DIR *proc)
     return 0;
 }
 
+/* The first line holds a name that the job chose, so each key starts with its newline. */
 static int64_t status_figure(pid_t pid, const char *key)
 {
     char path[40];
@@ -126,9 +127,9 @@ static int64_t status_figure(pid_t pid, const char *key)
 /* A dead child of the stopped resident stays listed until that runs again, but holds nothing. */
 static bool waits_for_resident(const family *all, pid_t pid)
 {
-    return status_figure(pid, "PPid:") == all->resident.pid &&
-           status_figure(pid, "State:\tZ (zombie)\nTgid:") == pid &&
-           status_figure(pid, "Threads:") == 1;
+    return all->resident.is_kernel && status_figure(pid, "\nPPid:") == all->resident.pid &&
+           status_figure(pid, "\nState:\tZ (zombie)\nTgid:") == pid &&
+           status_figure(pid, "\nThreads:") == 1;
 }
 
 /*
@@ -185,7 +186,7 @@ static int64_t open_files_of(pid_t pid)
     DIR *fds = opendir(path);
     /* A process can hide the list, but not the size of its table. */
     if (!fds)
-        return MF_MAX(status_figure(pid, "FDSize:"), 0);
+        return MF_MAX(status_figure(pid, "\nFDSize:"), 0);
     int64_t count = 0;
     for (const struct dirent *entry; (entry = readdir(fds));)
         count += entry->d_name[0] != '.';

@@ -137,5 +137,6 @@ bool reset(supervisor *self)
     for (int i = 0; i < MOUNTS; i++)
         if (!restore(&self->mounts[i]))
             return false;
-    return !self->secret_count && no_ipc_objects() && no_sockets(self);
+    bool alone = cgroup_read(&self->group, COUNT_PROCESSES) == (self->all.resident.pid ? 2 : 1);
+    return alone && !self->secret_count && no_ipc_objects() && no_sockets(self);
 }

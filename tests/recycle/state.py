@@ -30,6 +30,13 @@ KINDS = {
         "if os.fork() == 0: os.setsid(); time.sleep(1000)",
         SERVER + "assert len(servers) == 1",
     ),
+    "daemon that poses as a zombie": (
+        SERVER + "import threading\nif os.fork() == 0:\n"
+        "    threading.Thread(target=time.sleep, args=(1000,)).start()\n"
+        "    libc.prctl(15, b'PPid:%dThreads:1' % servers[0]); libc.pthread_exit(None)\n"
+        "time.sleep(0.3)",
+        SERVER + "assert len(servers) == 1",
+    ),
     "shared memory": ("libc.shmget(77, 4096, 0o1666)", "assert libc.shmget(77, 0, 0) < 0"),
     "semaphore": ("libc.semget(77, 1, 0o1666)", "assert libc.semget(77, 0, 0) < 0"),
     "port in TIME_WAIT": (
