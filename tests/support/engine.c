@@ -73,18 +73,19 @@ void engine_start(const char *arguments)
 
 void engine_load_images(const char *images)
 {
-    outcome loaded =
-        shf("set -eo pipefail; images=(%s)\n"
-            "DOCKER_HOST=$SHARED_DOCKER_HOST docker save \"${images[@]}\" | docker load",
-            images);
-    assert_exit(loaded, 0);
+    mf_auto_buf mf_buf script = MF_BUF(MF_MIB);
+    mf_buf_printf(&script, "IMAGES=(%s); load \"${IMAGES[@]}\"", images);
+    engine_sh(mf_buf_text(&script));
 }
 
 void engine_load_runtimes(const char *runtimes)
 {
     outcome built = shf("DOCKER_HOST=$SHARED_DOCKER_HOST mayfly image build %s", runtimes);
     assert_exit(built, 0);
-    engine_load_images(built.out);
+    mf_auto_buf mf_buf script = MF_BUF(MF_MIB);
+    mf_buf_printf(&script, "IMAGES=(%s); load_cached '%s/tests/store of %s' \"${IMAGES[@]}\"",
+                  built.out, BINARY_DIR, runtimes);
+    engine_sh(mf_buf_text(&script));
 }
 
 void engine_stop(void)

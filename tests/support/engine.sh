@@ -1,7 +1,7 @@
 #!/bin/bash
 # Keeps the private engine of engine.c: engine.sh SCRATCH. Runs each NUL-terminated script from
 # standard input and prints its exit code. At end of file all that was started ends.
-set -u
+set -uo pipefail
 export PATH=$PATH:/usr/sbin:/sbin
 SCRATCH=$1
 CGROUP=${SCRATCH##*/}
@@ -44,6 +44,31 @@ end() {
     wait "$DOCKERD"
     DOCKERD=
 }
+
+load() {
+    docker -H "$SHARED_DOCKER_HOST" save "$@" | docker load
+}
+
+# load_cached FOLDER IMAGE...: loading costs seconds, so the store that it leaves in an empty engine
+# is kept in FOLDER, and copied in the next time.
+load_cached() {
+    local cache=$1 store=$DATA/data key
+    shift
+    if [ ! -d $store/overlay2 ] || [ -n "$(docker images -aq)" ]; then
+        load "$@"
+        return
+    fi
+    key=$(docker -H "$SHARED_DOCKER_HOST" image inspect -f '{{.Id}} {{.RepoTags}}' "$@") &&
+        mkdir -p "$cache" && flock 9 || return
+    if [ "$(cat "$cache/key")" = "$key" ]; then
+        flock -s 9
+        end TERM
+        cp -a "$cache"/{image,overlay2} $store && start 9>&-
+    else
+        rm -rf "${cache:?}"/{key,image,overlay2}
+        load "$@" && cp -a $store/{image,overlay2} "$cache" && echo "$key" >"$cache/key"
+    fi
+} 9>"$1.lock"
 
 ARGUMENTS=()
 DOCKERD=

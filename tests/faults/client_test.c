@@ -1,0 +1,132 @@
+/* The client is killed, interrupted or suspended, or whoever reads its output is slow or gone. */
+#include "fixture.h"
+
+/*
+ * Runs `command` once for each stage, all at once, with a signal at the stage's first byte. A stage
+ * is whatever the client sends: the ping, create, attach, the greeting, start, the job, its input.
+ * Each run leaves N.out and N.code. LeakSanitizer cannot work under strace.
+ */
+static void signal_at_each_stage(const char *signal, const char *command)
+{
+    shf("set -m; export ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0; for n in {1..9}; do\n"
+        "(echo in | strace -s 200 -o $n.trace -e trace=sendto -e inject=sendto:signal=%s:when=$n "
+        "%s "
+        ">$n.out 2>$n.err; echo $? >$n.code) & done",
+        signal, command);
+}
+
+#define ECHO "mayfly run -c 'print(input())'"
+#define ALL_ENDED "[ $(cat ?.code | wc -l) = 9 ]"
+
+TestSuite(client, .init = set_up);
+
+Test(client, killed_at_each_stage)
+{
+    signal_at_each_stage("KILL", ECHO);
+    await(ALL_ENDED);
+    must("grep -q 137 7.code; grep -q /start 7.trace");
+    /* Only a container that never started cannot remove itself. */
+    await("! docker ps -a --format '{{.State}}' | grep -v created");
+    await("mayfly gc && [ -z \"$(docker ps -aq)\" ]");
+    assert_nothing_left();
+}
+
+Test(client, interrupted_at_each_stage)
+{
+    signal_at_each_stage("INT", ECHO);
+    await(ALL_ENDED);
+    must("grep -q 130 6.code; for n in {1..9}; do grep -q 130 $n.code || grep -qx in $n.out; done");
+    assert_nothing_left();
+}
+
+Test(client, suspended_at_each_stage)
+{
+    signal_at_each_stage("STOP", ECHO);
+    await("for n in {1..9}; do [ -s $n.code ] || grep -q stopped $n.trace || exit; done");
+    /* Longer than a container waits to be greeted. */
+    sleep(10);
+    must("grep -q stopped 7.trace");
+    await("for pid in $(pgrep -x mayfly); do [ /proc/$pid/cwd -ef . ] && kill -CONT $pid; "
+          "done\n" ALL_ENDED);
+    cr_assert_str_eq(must("sort -u ?.code ?.out ?.err"), "0\nin\n");
+    assert_nothing_left();
+}
+
+Test(client, killed_at_each_stage_of_a_session_call)
+{
+    begin_session();
+    signal_at_each_stage("KILL", "mayfly run --session $SESSION -c 'print(input())'");
+    await(ALL_ENDED);
+    cr_assert_str_eq(must("mayfly run --session $SESSION -c 'print(x)'"), "42\n");
+    must("mayfly session stop $SESSION");
+    assert_nothing_left();
+}
+
+Test(client, killed_while_a_job_runs_or_files_move)
+{
+    begin("mayfly run " WAITING);
+    await("grep -q up out");
+    send_signal("KILL");
+    assert_nothing_left();
+
+    must("mkdir files; for n in {0..199}; do printf old >files/$n; done");
+    begin("mayfly run --out files --force -c "
+          "'for n in range(200): open(str(n), \"w\").write(\"x\" * 500000)'");
+    must("until [ -s code ] || [ -n \"$(find files -size +1)\" ]; do :; done");
+    send_signal("KILL");
+    finish();
+    cr_assert_str_eq(
+        must("find files -name '[0-9]*' -size 3c -o -name '[0-9]*' -size 500000c | wc -l"), "200\n",
+        "a file is neither the old one nor the new");
+    assert_nothing_left();
+}
+
+Test(client, a_batch_is_killed_terminated_or_suspended)
+{
+    const char *signals[] = {"KILL", "TERM"};
+    for (size_t i = 0; i < MF_COUNT(signals); i++) {
+        begin_batch("");
+        send_signal(signals[i]);
+        cr_assert_neq(finish().code, 0);
+        assert_resumes("");
+    }
+    begin_batch("");
+    send_signal("STOP");
+    sleep(3);
+    send_signal("CONT");
+    outcome batch = finish();
+    assert_exit(batch, 0);
+    assert_all_rows();
+    must("mayfly gc");
+    assert_nothing_left();
+}
+
+Test(client, a_slow_reader_loses_nothing)
+{
+    /* The engine drops what is unread two seconds after a container ends. */
+    setenv("MAYFLY_ENGINE_TIMEOUT", "6", 1);
+    const char *counts = must(
+        "slowly() { dd bs=1 count=1 status=none; sleep 8; cat; }\n"
+        "mayfly run -c 'print(\"x\" * 499999)' | slowly | wc -c >small & small=$!\n"
+        "mayfly run -c 'print(\"x\" * 49999999)' | slowly | wc -c >large & large=$!\n"
+        "mayfly run --session $(mayfly session start | tee id) -c 'print(\"x\" * 9999999)' | "
+        "slowly | wc -c >session & session=$!\n"
+        "jq -c '.metadata = \"x\" * 9999' jobs.jsonl | mayfly batch - | slowly >results.jsonl\n"
+        "wait $small; wait $large; wait $session; mayfly session stop $(<id) >&2\n"
+        "cat small large session");
+    cr_assert_str_eq(counts, "500000\n50000000\n10000000\n");
+    assert_all_rows();
+    assert_nothing_left();
+}
+
+Test(client, a_vanished_reader_ends_the_work_quietly)
+{
+    outcome run = sh("mayfly exec -t 0 -- yes 1 | head -n 1; exit ${PIPESTATUS[0]}");
+    assert_exit(run, 141);
+    cr_assert_str_eq(run.out, "1\n");
+    outcome batch =
+        sh("yes '{\"code\": \"\"}' | mayfly batch - | head -n 1; exit ${PIPESTATUS[1]}");
+    cr_assert(batch.code == 141 || batch.code == 125, "exit %d: %s", batch.code, batch.err);
+    assert_member(parsed(batch.out), "status", "ok");
+    assert_nothing_left();
+}
