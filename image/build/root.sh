@@ -1,5 +1,6 @@
 #!/bin/sh
 # Runs on the host. Writes a Debian root file system with the packages $1 to standard output.
+# $2, if not empty, is an entry for dpkg's list of what is installed already.
 # The release is the pinned base's, whichever one the host runs; only the mirrors are the host's.
 set -eu
 release=bookworm
@@ -22,7 +23,7 @@ security=$(mirror Debian-Security)
 
 # mmdebstrap's apt reads none of the host's settings.
 eval "$(apt-config shell http_proxy Acquire::http::Proxy https_proxy Acquire::https::Proxy)"
-export http_proxy https_proxy
+export http_proxy https_proxy MAYFLY_PRESENT="${2:-}"
 
 # shellcheck disable=SC2016 # the hook's own shell expands it
 {
@@ -36,5 +37,6 @@ export http_proxy https_proxy
     --dpkgopt='path-exclude=/usr/share/locale/*' \
     --dpkgopt='path-exclude=/usr/share/doc/*' \
     --dpkgopt='path-include=/usr/share/doc/*/copyright' \
+    --essential-hook='printf %s "$MAYFLY_PRESENT" >>"$1/var/lib/dpkg/status"' \
     --customize-hook='cd "$1" && rm -f etc/apt/sources.list etc/hostname etc/resolv.conf' \
     "$release" - -

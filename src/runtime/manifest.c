@@ -76,6 +76,7 @@ static const list_field runtime_lists[] = {
 static const list_field recipe_lists[] = {
     {"base_packages", offsetof(mf_recipe, base_packages), is_package, "a Debian package's name"},
     {"packages", offsetof(mf_recipe, packages), is_package, "a Debian package's name"},
+    {"without", offsetof(mf_recipe, without), is_package, "a Debian package's name"},
     {"prepare", offsetof(mf_recipe, prepare), is_script, "one of mayfly's own scripts"},
     {"setup", offsetof(mf_recipe, setup), NULL, NULL},
     {"helpers", offsetof(mf_recipe, helpers), is_name, "one of mayfly's own helper folders"},
@@ -123,7 +124,7 @@ static int read_limits(mf_limits *out, json_object *object, const char *key, mf_
 
 static int read_recipe(mf_recipe *out, json_object *object, mf_error *err)
 {
-    static const char *const keys[] = {"base",  "base_packages", "packages", "prepare",
+    static const char *const keys[] = {"base",  "base_packages", "packages", "without", "prepare",
                                        "setup", "helpers",       "finish",   NULL};
     if ((object && mf_json_want_keys(object, keys, "image", err) < 0) ||
         read_lists(out, recipe_lists, object, err) < 0 ||

@@ -86,6 +86,7 @@ static void add_base_inputs(mf_buf *inputs, const mf_recipe *recipe)
                   mf_asset_find(BASE_SCRIPT)->sha256);
     add_list(inputs, &recipe->base_packages);
     add_list(inputs, &recipe->packages);
+    mf_root_stub(inputs, recipe);
     add_list(inputs, &recipe->setup);
     for (size_t i = 0; i < recipe->prepare.count; i++)
         mf_buf_puts(inputs, mf_recipe_script(recipe->prepare.items[i])->sha256);
@@ -118,6 +119,18 @@ static void add_joined(mf_tar *files, const char *path, const mf_strv *list, con
     mf_tar_add_text(files, path, mf_buf_text(&text));
 }
 
+/* apt must find the entry before it installs anything. As JSON, it is one word of the command. */
+static void add_stub_step(mf_buf *steps, const mf_recipe *recipe)
+{
+    mf_auto_buf mf_buf stub = MF_BUF(MAX_TEXT);
+    mf_root_stub(&stub, recipe);
+    mf_auto_json json_object *word = json_object_new_string(mf_buf_text(&stub));
+    mf_buf_printf(steps,
+                  "RUN [\"/bin/sh\", \"-c\", \"echo \\\"$0\\\" >>/var/lib/dpkg/status\", %s]\n",
+                  mf_json_text(word, NULL));
+    steps->failed |= stub.failed;
+}
+
 /* `layer` says where to start, and `packages` what is still to be installed there. */
 static int build_base(const mf_builder *builder, mf_layer layer, const mf_recipe *recipe,
                       const mf_strv *packages, mf_error *err)
@@ -131,7 +144,13 @@ static int build_base(const mf_builder *builder, mf_layer layer, const mf_recipe
         mf_tar_add_text(&files, path, mf_recipe_script(recipe->prepare.items[i])->data);
     }
     add_joined(&files, BUILD_DIR "step-setup", &recipe->setup, "\n");
-    layer.steps = mf_asset_find(BASE_STEPS)->data;
+    mf_auto_buf mf_buf steps = MF_BUF(MAX_TEXT);
+    if (packages->count && recipe->without.count)
+        add_stub_step(&steps, recipe);
+    mf_buf_puts(&steps, mf_asset_find(BASE_STEPS)->data);
+    if (steps.failed)
+        return mf_no_memory(err);
+    layer.steps = steps.data;
     layer.files = &files;
     layer.network = packages->count > 0 || recipe->setup.count > 0;
     return mf_layer_build(builder, &layer, err);
@@ -140,11 +159,7 @@ static int build_base(const mf_builder *builder, mf_layer layer, const mf_recipe
 static int base_from_packages(const mf_builder *builder, const char *tag, const mf_recipe *recipe,
                               mf_error *err)
 {
-    mf_auto_strv mf_strv packages = {0};
-    if (mf_strv_extend(&packages, &recipe->base_packages) < 0 ||
-        mf_strv_extend(&packages, &recipe->packages) < 0)
-        return mf_no_memory(err);
-    mf_auto_close int root = mf_root_open(&packages, builder, err);
+    mf_auto_close int root = mf_root_open(recipe, builder, err);
     if (root < 0)
         return -1;
     const mf_layer layer = {.tag = tag, .root_fd = &root, .source = PACKAGES};

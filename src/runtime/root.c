@@ -23,10 +23,20 @@
 #define MAX_AGE_S ((time_t)24 * 60 * 60)
 #define SILENCE_MS ((int64_t)60 * 60 * 1000)
 
+typedef struct {
+    mf_buf packages, stub;
+} contents;
+
 /* In a process group of its own, so that all of it can be stopped. Returns an errno. */
-static int spawn(pid_t *pid, const char *packages, int tar_fd, int log_fd)
+static int spawn(pid_t *pid, const contents *wanted, int tar_fd, int log_fd)
 {
-    char *argv[] = {"sh", "-c", (char *)mf_asset_find(SCRIPT)->data, "sh", (char *)packages, NULL};
+    char *argv[] = {"sh",
+                    "-c",
+                    (char *)mf_asset_find(SCRIPT)->data,
+                    "sh",
+                    (char *)mf_buf_text(&wanted->packages),
+                    (char *)mf_buf_text(&wanted->stub),
+                    NULL};
     posix_spawn_file_actions_t files;
     posix_spawnattr_t attributes;
     sigset_t none;
@@ -83,14 +93,14 @@ static void say_stage(void *progress, const char *text)
         mf_progress_say(progress, "%s", text);
 }
 
-static int assemble(int tar_fd, const char *packages, const mf_builder *builder, mf_error *err)
+static int assemble(int tar_fd, const contents *wanted, const mf_builder *builder, mf_error *err)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return mf_fail_errno(err, "cannot make a pipe");
     mf_auto_close int log = ends[0];
     pid_t pid = 0;
-    errno = spawn(&pid, packages, tar_fd, ends[1]);
+    errno = spawn(&pid, wanted, tar_fd, ends[1]);
     int started = errno ? mf_fail_errno(err, "cannot start /bin/sh") : 0;
     close(ends[1]);
     if (started < 0)
@@ -120,12 +130,15 @@ static bool is_recent(const struct stat *status)
     return time(NULL) - status->st_mtime < MAX_AGE_S;
 }
 
-static int open_cached(int dir, const char *packages, const mf_builder *builder, mf_error *err)
+static int open_cached(int dir, const contents *wanted, const mf_builder *builder, mf_error *err)
 {
     char hash[MF_SHA256_HEX];
     char name[80];
     char partial[128];
-    mf_sha256_hex(hash, packages, strlen(packages));
+    mf_auto_buf mf_buf key = MF_BUF(2 * MF_MIB);
+    if (mf_buf_printf(&key, "%s%s", mf_buf_text(&wanted->packages), mf_buf_text(&wanted->stub)) < 0)
+        return mf_no_memory(err);
+    mf_sha256_hex(hash, mf_buf_text(&key), key.len);
     snprintf(name, sizeof name, PREFIX MF_ARCHITECTURE "-%.8s%.16s.tar",
              mf_asset_find(SCRIPT)->sha256, hash);
     mf_auto_close int lock = -1;
@@ -143,24 +156,45 @@ static int open_cached(int dir, const char *packages, const mf_builder *builder,
     fd = openat(dir, partial, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return mf_fail_errno(err, "cannot write in the cache directory (see XDG_CACHE_HOME)");
-    int status = assemble(fd, packages, builder, err);
+    int status = assemble(fd, wanted, builder, err);
     if (status < 0 || fdatasync(fd) < 0 || renameat(dir, partial, dir, name) < 0)
         unlinkat(dir, partial, 0);
     return status < 0 ? -1 : mf_steal_fd(&fd);
 }
 
-int mf_root_open(const mf_strv *packages, const mf_builder *builder, mf_error *err)
+static void add_names(mf_buf *out, const mf_strv *names, bool after_others)
 {
-    mf_auto_buf mf_buf list = MF_BUF(MF_MIB);
-    for (size_t i = 0; i < packages->count; i++)
-        mf_buf_printf(&list, "%s%s", i ? "," : "", packages->items[i]);
-    if (list.failed)
+    for (size_t i = 0; i < names->count; i++)
+        mf_buf_printf(out, "%s%s", i || after_others ? "," : "", names->items[i]);
+}
+
+void mf_root_stub(mf_buf *out, const mf_recipe *recipe)
+{
+    if (!recipe->without.count)
+        return;
+    mf_buf_puts(out, "\nPackage: mayfly-without\nStatus: install ok installed\nVersion: 1\n"
+                     "Architecture: all\nMulti-Arch: foreign\nMaintainer: mayfly\n"
+                     "Description: stands in for packages that were left out\nProvides: ");
+    for (size_t i = 0; i < recipe->without.count; i++)
+        mf_buf_printf(out, "%s%s (= 99:0)", i ? ", " : "", recipe->without.items[i]);
+    mf_buf_puts(out, "\n\n");
+}
+
+int mf_root_open(const mf_recipe *recipe, const mf_builder *builder, mf_error *err)
+{
+    mf_auto_buf mf_buf packages = MF_BUF(MF_MIB);
+    mf_auto_buf mf_buf stub = MF_BUF(MF_MIB);
+    add_names(&packages, &recipe->base_packages, false);
+    add_names(&packages, &recipe->packages, packages.len > 0);
+    mf_root_stub(&stub, recipe);
+    if (packages.failed || stub.failed)
         return mf_no_memory(err);
+    const contents wanted = {packages, stub};
     mf_auto_close int dir = mf_cache_open();
     if (dir >= 0)
-        return open_cached(dir, mf_buf_text(&list), builder, err);
+        return open_cached(dir, &wanted, builder, err);
     mf_auto_close int fd = mf_temp_file(err);
-    return fd < 0 || assemble(fd, mf_buf_text(&list), builder, err) < 0 ? -1 : mf_steal_fd(&fd);
+    return fd < 0 || assemble(fd, &wanted, builder, err) < 0 ? -1 : mf_steal_fd(&fd);
 }
 
 int64_t mf_root_prune(bool all)

@@ -3,7 +3,9 @@
 
 #include "runtime/layer.h"
 
-/* Returns an open tar that holds `packages`, from the cache if it has a recent one; or -1. */
-int mf_root_open(const mf_strv *packages, const mf_builder *builder, mf_error *err);
+/* Appends the entry for dpkg's status file, if any, that makes apt leave out recipe->without. */
+void mf_root_stub(mf_buf *out, const mf_recipe *recipe);
+/* Returns an open tar with all the recipe's packages, from the cache if it is recent; or -1. */
+int mf_root_open(const mf_recipe *recipe, const mf_builder *builder, mf_error *err);
 /* Deletes the cached roots, or only those too old to be used, and returns their size. */
 int64_t mf_root_prune(bool all);

@@ -8,6 +8,7 @@ typedef struct {
     char *base;            /* pinned by digest */
     mf_strv base_packages; /* stand in for what `base` holds, where no registry is used */
     mf_strv packages;
+    mf_strv without;         /* dependencies of theirs that are not needed */
     mf_strv prepare, setup;  /* scripts in image/prepare, then commands: run in the base */
     mf_strv helpers, finish; /* folders in image/helpers, then commands: for the top layer */
 } mf_recipe;

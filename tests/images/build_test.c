@@ -13,14 +13,11 @@ static void import_root(const char *language)
 {
     mf_runtimes runtimes;
     const mf_runtime *runtime = NULL;
-    mf_auto_strv mf_strv packages = {0};
     mf_error err = {0};
     cr_assert(mf_runtimes_load(&runtimes, &err) == 0 &&
               mf_runtime_find(&runtime, &runtimes, language, &err) == 0);
-    mf_strv_extend(&packages, &runtime->recipe.base_packages);
-    mf_strv_extend(&packages, &runtime->recipe.packages);
+    mf_auto_close int fd = mf_root_open(&runtime->recipe, &(mf_builder){0}, &err);
     mf_runtimes_free(&runtimes);
-    mf_auto_close int fd = mf_root_open(&packages, &(mf_builder){0}, &err);
     cr_assert_geq(fd, 0, "%s", err.message);
     outcome run = shf("docker import - root </proc/%d/fd/%d", getpid(), fd);
     assert_exit(run, 0);
@@ -85,11 +82,15 @@ Test(build, packages_go_on_top_of_a_pulled_base)
     const char *digest = push_stand_in("library/debian:bookworm-slim",
                                        "printf '#!/bin/sh\\necho $* >>/asked' >/usr/bin/apt-get\n"
                                        "chmod 4755 /usr/bin/apt-get /usr/bin/jq\n");
-    override("bash", shf("echo '{\"base\": \"debian:bookworm-slim@%s\"}'", digest).out);
-    outcome run = sh(OPEN_ROUTE "mayfly run -l bash -c 'cat /asked; command -v apt-get; "
+    override(
+        "bash",
+        shf("echo '{\"base\": \"debian:bookworm-slim@%s\", \"without\": [\"big\"]}'", digest).out);
+    outcome run = sh(OPEN_ROUTE "mayfly run -l bash -c 'cat /asked; grep ^Provides..big "
+                                "/var/lib/dpkg/status; command -v apt-get; "
                                 "find /usr/bin -perm /6000'");
     assert_exit(run, 0);
     assert_has(run.out, " bc ca-certificates gawk jq procps\n");
+    assert_has(run.out, "Provides: big ");
     assert_lacks(run.out, "/usr/bin/");
 }
 
