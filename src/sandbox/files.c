@@ -7,6 +7,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -28,12 +29,24 @@ static size_t git_part(const char *path)
     return 0;
 }
 
+/* Whether the path, or as much of it as exists, leads under a .git. */
+static bool leads_under_git(const char *path)
+{
+    mf_auto_free char *copy = strdup(path);
+    for (char *known = copy; known; known = dirname(known)) {
+        mf_auto_free char *real = realpath(known, NULL);
+        if (real || strcmp(known, ".") == 0)
+            return git_part(path) || (real && git_part(real));
+    }
+    return true;
+}
+
 int mf_out_dir_prepare(const char *path, bool force, mf_error *err)
 {
-    mf_auto_free char *real = NULL;
-    if (!git_part(path) && (mf_make_dirs(path, 0777) < 0 || !(real = realpath(path, NULL))))
+    if (!leads_under_git(path) && mf_make_dirs(path, 0777) < 0)
         return mf_invalid_errno(err, "cannot make the directory %s", path);
-    if (!real || git_part(real))
+    /* Again, since a ".." after a directory that is new may lead anywhere. */
+    if (leads_under_git(path))
         return mf_invalid(err, "%s is under a .git, where nothing is ever written", path);
     DIR *dir = access(path, W_OK | X_OK) == 0 ? opendir(path) : NULL;
     if (!dir)

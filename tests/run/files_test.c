@@ -96,7 +96,8 @@ Test(files, nothing_lands_under_a_git)
     assert_has(run.err, ".git: nothing is written under a .git");
     assert_exit(sh("mkdir -p repo/.git; ln -s repo/.git link; mayfly run --out link/hooks -c pass"),
                 125);
-    assert_exit(sh("test -e repo/.git/hooks"), 1);
+    assert_exit(sh("cd repo/.git; mayfly run --out new/hooks -c pass"), 125);
+    cr_assert_str_eq(sh("ls -A repo/.git").out, "");
 }
 
 Test(files, absurd_output_meets_a_limit)
