@@ -1,7 +1,6 @@
 /* The host's side of a call. Every frame is treated as hostile. */
 #include "sandbox/call.h"
 
-#include "egress/egress.h"
 #include "sandbox/files.h"
 #include "sandbox/monitor.h"
 #include "wire/channel.h"
@@ -24,7 +23,6 @@ typedef struct {
     const mf_call *call;
     bool streaming;
     mf_channels channels;
-    mf_egress *egress;
     mf_monitor *monitor;
     mf_receiver files;
     mf_mask masks[MF_OUTPUTS];
@@ -118,25 +116,25 @@ static int end_outputs(exchange *it, bool whole, mf_error *err)
 
 static int take_sample(exchange *it, const mf_frame *frame, mf_error *err)
 {
+    mf_egress *egress = it->call->egress;
     mf_wire_sample got;
     if (frame->len != sizeof got)
         return damaged(err);
     memcpy(&got, frame->data, sizeof got);
-    mf_monitor_add(it->monitor,
-                   &(mf_sample){got.at_ms, got.cpu_us, got.memory, got.processes, got.open_files,
-                                it->egress ? mf_egress_bytes(it->egress) : 0});
+    mf_monitor_add(it->monitor, &(mf_sample){got.at_ms, got.cpu_us, got.memory, got.processes,
+                                             got.open_files, egress ? mf_egress_bytes(egress) : 0});
     return 0;
 }
 
 static int take_connection(exchange *it, const mf_frame *frame, mf_error *err)
 {
     int pair[2];
-    if (!it->egress || frame->channel == MF_CHANNEL_STDIN)
+    if (!it->call->egress || frame->channel == MF_CHANNEL_STDIN)
         return damaged(err);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) < 0)
         return mf_fail_errno(err, "cannot make a socket for the proxy");
     *it->call->committed = true;
-    mf_egress_accept(it->egress, pair[1]);
+    mf_egress_accept(it->call->egress, pair[1]);
     if (mf_channels_add(&it->channels, frame->channel, MF_CHANNEL_SOCKET, pair[0]) < 0) {
         mf_wire_put(&it->box->wire, MF_FRAME_END, frame->channel, NULL, 0);
         mf_wire_put(&it->box->wire, MF_FRAME_STOP, frame->channel, NULL, 0);
@@ -352,17 +350,12 @@ int mf_box_call(mf_result *result, mf_box *box, const mf_call *call, const mf_ca
     result->limits = call->limits;
     if (!(it.monitor = mf_monitor_new(&call->limits)))
         return mf_no_memory(err);
-    int rc =
-        running && job->allow_hosts.count ? mf_egress_open(&it.egress, &job->allow_hosts, err) : 0;
     box->clean = false;
     box->active_ms = mf_now_ms();
-    if (rc == 0)
-        rc = converse_with_heart(&it, cancel, err);
+    int rc = converse_with_heart(&it, cancel, err);
 
     mf_channels_close(&it.channels);
     end_outputs(&it, false, NULL);
-    if (it.egress)
-        result->egress = mf_egress_close(it.egress);
     if (it.exited)
         give_verdict(result, &it.report, call->argv->count ? call->argv->items[0] : "");
     bool whole = mf_receiver_close(&it.files);

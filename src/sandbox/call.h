@@ -1,6 +1,7 @@
 /* One call on a container: files in, a program run, files out, and perhaps a reset. */
 #pragma once
 
+#include "egress/egress.h"
 #include "sandbox/box.h"
 #include "sandbox/result.h"
 
@@ -17,6 +18,7 @@ typedef struct {
     mf_limits limits;
     const mf_strv *argv; /* empty to run nothing */
     const mf_buf *input; /* in place of the job's standard input, or NULL */
+    mf_egress *egress;   /* takes its connections, or NULL */
 
     bool with_files;           /* the job's inputs and code */
     const char *code_path;     /* where the code goes */

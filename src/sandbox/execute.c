@@ -7,6 +7,7 @@
 #include "sandbox/call.h"
 #include "sandbox/compare.h"
 #include "sandbox/files.h"
+#include "sandbox/monitor.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -25,6 +26,7 @@ typedef struct {
     bool scratch_code;
     mf_strv compile, run;
     mf_box *box;
+    mf_egress *egress; /* one for all of the job's tests, so that its bounds are the job's */
     bool brand_new, committed;
     bool compiling;
     mf_limits in_force; /* of the latest call */
@@ -178,6 +180,10 @@ static int call_in(mf_result *result, plan *it, const mf_shape *shape, mf_call c
         mf_pool_take(&box, client, shape, it->brand_new, it->cancel, err);
     if (!(it->box = box))
         return -1;
+    if (call.step == MF_STEP_RUN && it->job->allow_hosts.count && !it->egress &&
+        mf_egress_open(&it->egress, &it->job->allow_hosts, err) < 0)
+        return -1;
+    call.egress = it->egress;
     call.job = it->job;
     call.limits = it->in_force = shape->limits;
     call.code_path = it->code_path.data;
@@ -205,7 +211,7 @@ static bool test_passes(const mf_job *job, const mf_test *test, const mf_result 
                                                              &test->expected, job->tolerance);
 }
 
-/* The times are summed over the tests, and the peak is the highest. */
+/* The times are summed over the tests; the peak and each anomaly are the highest. */
 static int run_tests(mf_result *result, plan *it, mf_call call, mf_error *err)
 {
     const mf_job *job = it->job;
@@ -215,7 +221,9 @@ static int run_tests(mf_result *result, plan *it, mf_call call, mf_error *err)
     for (size_t i = 0; i < job->test_count; i++) {
         call.input = &job->tests[i].input;
         call.reset = recycles(it) || i + 1 < job->test_count;
+        mf_auto_json json_object *earlier = mf_steal(&result->anomalies);
         int rc = call_in(result, it, &it->shape, call, err);
+        mf_monitor_keep(result, earlier);
         result->tests_passed = i;
         if (rc < 0)
             return -1;
@@ -287,6 +295,19 @@ static int run_plan(mf_result *result, plan *it, mf_error *err)
                            : call_in(result, it, &it->shape, run, err);
 }
 
+/* A session's container may hold other secrets than this job's, and a lost one holds none. */
+static int list_egress(mf_result *result, plan *it, mf_error *err)
+{
+    const mf_job *job = it->job;
+    result->egress = mf_egress_close(mf_steal(&it->egress));
+    mf_monitor_judge_egress(result);
+    if (mf_mask_egress(result->egress, job->secrets, job->secret_count) == 0 &&
+        (!it->box || mf_mask_egress(result->egress, it->box->secrets, it->box->secret_count) == 0))
+        return 0;
+    mf_result_free(result);
+    return mf_no_memory(err);
+}
+
 /* After the container's stream has ended: true if the job itself brought it down. */
 static bool blame_job(mf_result *result, const plan *it, mf_error *err)
 {
@@ -326,6 +347,8 @@ static bool attempt(mf_result *result, mf_client *client, const mf_job *job, mf_
     mf_error err = {0};
     bool planned = make_plan(&it, &err) == 0;
     int rc = planned ? run_plan(result, &it, &err) : -1;
+    if (it.egress && list_egress(result, &it, &err) < 0)
+        rc = -1;
     if (it.shape.image)
         result->image = it.shape.image->id;
     bool closed = it.box && it.box->closed;

@@ -265,6 +265,21 @@ static void mask_members(masker *m, json_object *list, const char *key)
     }
 }
 
+static int masker_close(masker *m)
+{
+    search_free(m->mask.search);
+    mf_buf_free(&m->text);
+    return m->failed ? -1 : 0;
+}
+
+int mf_mask_egress(json_object *attempts, const mf_secret *secrets, size_t count)
+{
+    masker m = {.secrets = secrets, .count = count, .text = MF_BUF(SIZE_MAX)};
+    mask_members(&m, attempts, "host");
+    mask_members(&m, attempts, "reason");
+    return masker_close(&m);
+}
+
 int mf_mask_result(mf_result *result, const mf_secret *secrets, size_t count)
 {
     if (!count)
@@ -275,11 +290,7 @@ int mf_mask_result(mf_result *result, const mf_secret *secrets, size_t count)
     for (size_t i = 0; i < result->withheld.count; i++)
         mask_string(&m, &result->withheld.items[i]);
     mask_string(&m, &result->wanted_host);
-    mask_members(&m, result->egress, "host");
-    mask_members(&m, result->egress, "reason");
     if (mask_text(&m, result->error.message))
         snprintf(result->error.message, sizeof result->error.message, "%s", mf_buf_text(&m.text));
-    search_free(m.mask.search);
-    mf_buf_free(&m.text);
-    return m.failed ? -1 : 0;
+    return masker_close(&m);
 }

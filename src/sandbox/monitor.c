@@ -90,6 +90,27 @@ void mf_monitor_add(mf_monitor *monitor, const mf_sample *sample)
     note_cpu(monitor, sample);
 }
 
+/* Adds it, or replaces a smaller one of its kind. */
+static void note(mf_result *result, json_object *anomaly)
+{
+    if (!result->anomalies)
+        result->anomalies = json_object_new_array();
+    mf_json_each(result->anomalies, old) {
+        if (!json_object_equal(mf_json_get(old, "kind"), mf_json_get(anomaly, "kind")))
+            continue;
+        if (mf_json_int(old, "value", 0) < mf_json_int(anomaly, "value", 0))
+            json_object_array_put_idx(result->anomalies, old_index, json_object_get(anomaly));
+        return;
+    }
+    mf_json_push(result->anomalies, json_object_get(anomaly));
+}
+
+void mf_monitor_keep(mf_result *result, json_object *earlier)
+{
+    mf_json_each(earlier, anomaly)
+        note(result, anomaly);
+}
+
 MF_PRINTF(5, 6)
 static void report(mf_result *result, const char *kind, int64_t value, const char *unit,
                    const char *format, ...)
@@ -100,13 +121,12 @@ static void report(mf_result *result, const char *kind, int64_t value, const cha
     vsnprintf(message, sizeof message, format, args);
     va_end(args);
 
-    if (!result->anomalies)
-        result->anomalies = json_object_new_array();
-    json_object *anomaly = mf_json_push(result->anomalies, json_object_new_object());
+    mf_auto_json json_object *anomaly = json_object_new_object();
     mf_json_set_string(anomaly, "kind", kind);
     mf_json_set_int(anomaly, "value", value);
     mf_json_set_string(anomaly, "unit", unit);
     mf_json_set_string(anomaly, "message", message);
+    note(result, anomaly);
 }
 
 static void judge_memory(const mf_monitor *monitor, mf_result *result)
@@ -146,7 +166,7 @@ static void judge_cpu(const mf_monitor *monitor, mf_result *result)
                mf_format_duration(ms).text);
 }
 
-static void judge_egress(mf_result *result)
+void mf_monitor_judge_egress(mf_result *result)
 {
     int64_t bytes = 0, refused = 0;
     mf_json_each(result->egress, attempt) {
@@ -155,8 +175,7 @@ static void judge_egress(mf_result *result)
         if (decision && strcmp(decision, "refused") == 0)
             refused += mf_json_int(attempt, "count", 1);
     }
-    if (result->egress)
-        result->usage.egress_bytes = bytes;
+    result->usage.egress_bytes = bytes;
     if (bytes >= EGRESS_BYTES)
         report(result, "heavy_egress", bytes, "bytes", "%s went through the proxy",
                mf_format_size(bytes).text);
@@ -173,7 +192,6 @@ void mf_monitor_finish(mf_monitor *monitor, mf_result *result)
     judge_memory(monitor, result);
     judge_processes(monitor, result);
     judge_cpu(monitor, result);
-    judge_egress(result);
     if (result->usage.open_files >= OPEN_FILES)
         report(result, "open_files", result->usage.open_files, "files",
                "%" PRId64 " files were open at once", result->usage.open_files);

@@ -21,5 +21,9 @@ typedef struct mf_monitor mf_monitor;
 /* NULL without memory, which the other two accept. */
 mf_monitor *mf_monitor_new(const mf_limits *limits);
 void mf_monitor_add(mf_monitor *monitor, const mf_sample *sample);
-/* Sets the result's usage and anomalies, reading its verdict and egress list, and frees it. */
+/* Sets the result's usage and anomalies, reading its verdict, and frees it. */
 void mf_monitor_finish(mf_monitor *monitor, mf_result *result);
+/* Adds those that the result's egress list shows. */
+void mf_monitor_judge_egress(mf_result *result);
+/* Adds the anomalies of the job's earlier tests, keeping the largest of each kind. */
+void mf_monitor_keep(mf_result *result, json_object *earlier);

@@ -98,7 +98,7 @@ int mf_call_send(mf_box *box, const mf_call *call, const mf_cancel *cancel, mf_e
     const mf_job *job = call->job;
     const mf_limits *limits = &call->limits;
     bool running = call->step == MF_STEP_RUN;
-    bool proxy = running && job->allow_hosts.count;
+    bool proxy = call->egress != NULL;
     mf_auto_strv mf_strv env = {0};
     if ((proxy && add_proxy_env(&env, &job->allow_hosts) < 0) ||
         mf_strv_extend(&env, &job->env) < 0)

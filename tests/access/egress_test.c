@@ -159,3 +159,22 @@ Test(egress, one_connection_too_many_gets_a_403)
             "held = [socket.create_connection((host, port)) for _ in range(128)]\n"
             "assert 'only 128 connections' in get('http://api.test'), get('http://api.test')\n");
 }
+
+Test(egress, a_job_with_tests_shows_the_attempts_and_anomalies_of_each)
+{
+    put("key", "hunter2");
+    put("job.py", GET "import time\n"
+                      "host = input()\n"
+                      "if host != 'api':\n"
+                      "    host = open('/run/secrets/KEY').read()\n"
+                      "    files = [open('/dev/null') for _ in range(600)]; time.sleep(1.5)\n"
+                      "get(f'http://{host}.test')\n");
+    json_object *result =
+        sh_json("jq -cRs '{code: ., tests: [{stdin: (\"key\", \"api\"), expected: \"\"}]}' job.py |"
+                "mayfly batch --allow-host api.test --secret KEY=key -");
+    assert_member(result, "tests_passed", "2");
+    assert_attempts(result, "***.test:80 refused;api.test:80 allowed;");
+    assert_lacks(mf_json_text(result, NULL), "hunter2");
+    assert_has(member_text(result, "anomalies"), "refused_egress");
+    assert_has(member_text(result, "anomalies"), "open_files");
+}

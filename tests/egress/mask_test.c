@@ -115,6 +115,7 @@ Test(mask, names_and_errors_in_a_result)
     mf_error_set(&result.error, MAYFLY_EINVALID, "no hunter2 here");
     result.egress = json_tokener_parse("[{\"host\": \"hunter2.test\", \"reason\": null}]");
     cr_assert_eq(mf_mask_result(&result, &value, 1), 0);
+    cr_assert_eq(mf_mask_egress(result.egress, &value, 1), 0);
     cr_assert_str_eq(result.wanted_host, "***.example");
     cr_assert_str_eq(result.withheld.items[0], "hun");
     cr_assert_str_eq(result.withheld.items[1], "ter2 ***");

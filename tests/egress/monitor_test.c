@@ -22,6 +22,7 @@ static const char *judged(mf_sample first, mf_sample last, mf_result result)
         mf_monitor_add(monitor, &sample);
     }
     mf_monitor_finish(monitor, &result);
+    mf_monitor_judge_egress(&result);
     char *end = text;
     *end = '\0';
     mf_json_each(result.anomalies, anomaly) {
@@ -81,4 +82,17 @@ Test(monitor, the_verdict_tells_what_no_sample_saw)
     result.egress = json_tokener_parse("[{\"decision\": \"allowed\", \"bytes\": 70000000},"
                                        " {\"decision\": \"refused\", \"count\": 3}]");
     cr_assert_str_eq(judged(none, none, result), "heavy_egress=70000000;refused_egress=3;");
+}
+
+Test(monitor, the_largest_of_each_kind_is_kept_across_tests)
+{
+    mf_auto_result mf_result result = MF_RESULT;
+    result.anomalies = json_tokener_parse("[{'kind': 'a', 'value': 1}, {'kind': 'b', 'value': 9}]");
+    mf_monitor_keep(&result, NULL);
+    mf_auto_json json_object *earlier = json_tokener_parse(
+        "[{'kind': 'c', 'value': 3}, {'kind': 'b', 'value': 2}, {'kind': 'a', 'value': 5}]");
+    mf_monitor_keep(&result, earlier);
+    cr_assert_str_eq(
+        mf_json_text(result.anomalies, NULL),
+        "[{\"kind\":\"a\",\"value\":5},{\"kind\":\"b\",\"value\":9},{\"kind\":\"c\",\"value\":3}]");
 }
