@@ -10,6 +10,8 @@ typedef struct mf_egress mf_egress;
 
 /* Fails unless entry is a name, *.name or an address, with or without a port. */
 int mf_egress_check_entry(const char *entry, mf_error *err);
+/* Whether the entry is "localhost" or a loopback address. */
+bool mf_egress_is_loopback(const char *entry);
 /* Whether everything that `entry` allows is allowed by one of `granted`. */
 bool mf_egress_grants(const mf_strv *granted, const char *entry);
 

@@ -180,6 +180,15 @@ int mf_egress_check_entry(const char *entry, mf_error *err)
     return mf_entry_parse(&parsed, entry, err);
 }
 
+bool mf_egress_is_loopback(const char *entry)
+{
+    mf_target parsed;
+    if (mf_entry_parse(&parsed, entry, NULL) < 0)
+        return false;
+    const char *kind = parsed.numeric ? mf_address_restricted(&parsed.address) : NULL;
+    return kind ? strcmp(kind, "loopback") == 0 : strcasecmp(parsed.host, "localhost") == 0;
+}
+
 bool mf_egress_grants(const mf_strv *granted, const char *entry)
 {
     MF_CLEANUP(mf_rules_free) mf_rules rules = {0};

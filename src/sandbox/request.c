@@ -40,12 +40,9 @@ static int add_proxy_env(mf_strv *env, const mf_strv *hosts)
     for (size_t i = 0; i < MF_COUNT(names); i++)
         rc |= mf_strv_addf(env, "%s=" PROXY_URL(MF_PROXY_PORT), names[i]);
     /* Loopback is the job's own, unless the user has allowed the host's. */
-    for (size_t i = 0; i < hosts->count; i++) {
-        const char *host = hosts->items[i];
-        if (mf_starts_with(host, "127.") || mf_starts_with(host, "localhost") ||
-            strstr(host, "::1"))
+    for (size_t i = 0; i < hosts->count; i++)
+        if (mf_egress_is_loopback(hosts->items[i]))
             return rc;
-    }
     rc |= mf_strv_add(env, "no_proxy=localhost,127.0.0.1,::1," MF_HOSTNAME);
     return rc | mf_strv_add(env, "NO_PROXY=localhost,127.0.0.1,::1," MF_HOSTNAME);
 }

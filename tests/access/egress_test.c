@@ -91,7 +91,7 @@ Test(egress, a_private_address_works_when_it_is_the_entry)
 
 Test(egress, a_jobs_own_servers_are_reached_directly)
 {
-    json_object *result = run("--allow-host api.test", GET
+    json_object *result = run("--allow-host localhost.test", GET
                               "import http.server as h, threading\n"
                               "s = h.HTTPServer(('127.0.0.1', 8000), h.SimpleHTTPRequestHandler)\n"
                               "threading.Thread(target=s.serve_forever, daemon=True).start()\n"

@@ -80,6 +80,18 @@ Test(rules, entries)
     }
 }
 
+Test(rules, only_a_loopback_entry_stands_for_the_hosts_loopback)
+{
+    static const char *const yes[] = {"127.0.0.1", "127.8.0.1:81", "::1", "[0:0::0001]:81",
+                                      "LocalHost.:81"};
+    static const char *const no[] = {"[fd00::1]:81", "2600::1111", "127.a.test",
+                                     "localhost.a.test"};
+    for (size_t i = 0; i < MF_COUNT(yes); i++)
+        cr_assert(mf_egress_is_loopback(yes[i]), "%s", yes[i]);
+    for (size_t i = 0; i < MF_COUNT(no); i++)
+        cr_assert_not(mf_egress_is_loopback(no[i]), "%s", no[i]);
+}
+
 static bool grants(const char *entry, const char *wanted)
 {
     return mf_egress_grants(&(mf_strv){(char **)&entry, 1}, wanted);
