@@ -194,6 +194,18 @@ static int explain_network(mf_strv *out, const mf_result *result, bool flags)
                         flags ? "; allow a host with --allow-host" : "");
 }
 
+/* Many clients show no more of a refusal than its status code, or a TLS alert. */
+static int explain_refusal(mf_strv *out, const mf_result *result)
+{
+    mf_json_each(result->egress, attempt) {
+        const char *decision = mf_json_string(attempt, "decision");
+        const char *reason = mf_json_string(attempt, "reason");
+        if (result->status != MAYFLY_OK && decision && reason && strcmp(decision, "refused") == 0)
+            return mf_strv_addf(out, "the proxy refused the job: %s", reason);
+    }
+    return 0;
+}
+
 int mf_result_explain(mf_strv *out, const mf_result *result, bool with_flags)
 {
     int rc = explain_status(out, result, with_flags);
@@ -205,6 +217,7 @@ int mf_result_explain(mf_strv *out, const mf_result *result, bool with_flags)
                            mf_format_size(result->limits.disk).text,
                            with_flags ? "; raise it with --disk" : "");
     rc |= explain_network(out, result, with_flags);
+    rc |= explain_refusal(out, result);
     for (size_t i = 0; i < result->withheld.count; i++)
         rc |= mf_strv_addf(out, "not brought back: %s", result->withheld.items[i]);
     if (result->variables_lost)

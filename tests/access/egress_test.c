@@ -115,6 +115,14 @@ Test(egress, another_name_in_tls_or_in_host_is_refused)
     cr_assert_str_empty(sh("cat served").out);
 }
 
+Test(egress, a_job_that_fails_after_a_refusal_is_told_why)
+{
+    put("job.py", GET "import sys; get('https://other.test'); exit(int(sys.argv[1]))");
+    assert_has(sh("mayfly run --allow-host api.test job.py -- 1").err,
+               "the proxy refused the job: other.test port 443 is not among the allowed hosts");
+    cr_assert_str_empty(sh("mayfly run --allow-host api.test job.py -- 0").err);
+}
+
 Test(egress, requests_and_pip)
 {
     outcome copied = sh("cp /usr/share/python-wheels/pip-*.whl pip.whl && mkdir lib && cd "
