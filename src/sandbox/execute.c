@@ -15,6 +15,8 @@
 
 #define COMPILE_TIMEOUT_MS 60000
 #define COMPILER_OUTPUT MF_MIB
+/* Linux starts a program with at least twice this much in arguments and variables. */
+#define SURELY_EXECUTABLE ((size_t)64 << 10)
 
 typedef struct {
     mf_client *client;
@@ -122,6 +124,14 @@ static bool sets_any(const mf_strv *env, const mf_strv *prefixes)
     return false;
 }
 
+static size_t exec_size(const mf_strv *words)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < words->count; i++)
+        size += strlen(words->items[i]) + 1 + sizeof(char *);
+    return size;
+}
+
 /* A fork server has already begun to run the runtime's own file, in the image's environment. */
 static bool can_fork(const plan *it)
 {
@@ -129,7 +139,8 @@ static bool can_fork(const plan *it)
     const mf_runtime *runtime = it->shape.runtime;
     return it->shape.may_fork && job->code.data && !job->run.count && !it->compile.count &&
            strcmp(it->code_path.data, runtime->file) == 0 &&
-           !sets_any(&job->env, &runtime->startup_env);
+           !sets_any(&job->env, &runtime->startup_env) &&
+           exec_size(&job->args) + exec_size(&job->env) < SURELY_EXECUTABLE;
 }
 
 static int make_plan(plan *it, mf_error *err)

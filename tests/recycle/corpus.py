@@ -61,6 +61,8 @@ JOBS = [
     {"code": "import sys; print(sys.flags.optimize)", "env": {"PYTHONOPTIMIZE": "1"}},
     {"code": "import time; print(time.tzname)", "env": {"TZ": "Asia/Tokyo"}},
     {"code": "import os; os.system('echo $MODE')", "env": {"MODE": "é"}},
+    {"code": "print('started')", "args": ["x" * 200_000]},
+    {"code": "print('started')", "env": {"LONG": "x" * 200_000}},
     {"code": "print('before')\nwhile True: pass", "limits": {"timeout": 0.5}},
     {"argv": ["sh", "-c", "echo $0; exit 4"]},
 ]
