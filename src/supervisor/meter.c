@@ -130,6 +130,12 @@ void meter_watch_pids(meter *gauge)
         gauge->pids_full |= cgroup_read(group, COUNT_PROCESSES) >= cgroup_read(group, LIMIT_PIDS);
 }
 
+bool meter_hit_pids(const meter *gauge)
+{
+    return gauge->pids_full ||
+           cgroup_read(&gauge->self->group, COUNT_FORKS_REFUSED) > gauge->refusals_before;
+}
+
 mf_stop meter_check(meter *gauge)
 {
     int64_t now_us = mf_now_us();
@@ -168,8 +174,7 @@ void meter_finish(meter *gauge, mf_wire_exit *report, pid_t kernel)
         report->peak_memory = -1;
     if (report->stop != MF_STOP_CANCEL && out_of_memory(gauge))
         report->stop = MF_STOP_MEMORY;
-    report->hit_pids =
-        gauge->pids_full || cgroup_read(&self->group, COUNT_FORKS_REFUSED) > gauge->refusals_before;
+    report->hit_pids = meter_hit_pids(gauge);
     /* The kernel counts no ENOSPC, and a job may delete its file before the next look. */
     check_disks(gauge);
     report->hit_disk = gauge->disk_full || (gauge->disk_nearly_full && report->wait_status);

@@ -19,5 +19,6 @@ void meter_start(meter *gauge, supervisor *self, json_object *call, pid_t kernel
 mf_stop meter_check(meter *gauge);
 /* gVisor counts no refused fork, so reaching the limit stands in for one. Call before reaping. */
 void meter_watch_pids(meter *gauge);
+bool meter_hit_pids(const meter *gauge);
 /* Once the job's processes are gone. */
 void meter_finish(meter *gauge, mf_wire_exit *report, pid_t kernel);

@@ -60,7 +60,7 @@ pid_t process_start(const launch *what)
     close(report[1]);
     if (pid > 0 && read(report[0], &problem, sizeof problem) > 0) {
         waitpid(pid, NULL, 0);
-        pid = -1;
+        pid = 0;
     }
     close(report[0]);
     errno = problem;

@@ -33,7 +33,7 @@ static int start(supervisor *self, const mf_strv *argv, const mf_strv *more_env,
         &(launch){argv, &self->env, more_env, {idle[0], idle[1], idle[1], theirs}, is_kernel});
     close(idle[0]);
     close(idle[1]);
-    if (pid < 0)
+    if (pid <= 0)
         return -1;
     self->all.resident =
         (resident){.pid = pid, .control = mf_steal_fd(&ours), .is_kernel = is_kernel};

@@ -239,8 +239,16 @@ static int start(job *it, json_object *call, mf_error *err)
         pid = resident_request(self, &what);
     if (pid < 0 && it->kernel)
         return mf_fail(err, MAYFLY_EENGINE, "the session's interpreter has gone; call again");
-    if (pid < 0 && (pid = process_start(&what)) < 0)
+    if (pid < 0 && (pid = process_start(&what)) <= 0)
         it->report.start_errno = errno;
+    if (pid < 0) {
+        /* Only the job's own limit makes that the job's failure. */
+        meter_watch_pids(&it->gauge);
+        if (!meter_hit_pids(&it->gauge)) {
+            errno = (int)it->report.start_errno;
+            return mf_fail_errno(err, "the engine's machine gave the job no process");
+        }
+    }
     self->all.main = MF_MAX(pid, 0);
     return 0;
 }

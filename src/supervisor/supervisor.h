@@ -102,7 +102,7 @@ typedef struct {
     bool expendable; /* the memory killer's first choice */
 } launch;
 
-/* The pid, or -1 with errno saying why the program did not start. */
+/* The pid; or, with errno set, 0 if the program could not be run and -1 if no process was made. */
 pid_t process_start(const launch *what);
 void family_reap(family *all);
 /* Kills and reaps all but the resident. A kernel is left stopped. */

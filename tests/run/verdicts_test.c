@@ -132,6 +132,21 @@ Test(verdicts, an_engine_failure_is_not_the_jobs)
     assert_member(parsed(run.out), "status", "sandbox_error");
 }
 
+Test(verdicts, a_machine_with_no_process_to_spare_is_not_the_jobs_fault)
+{
+    json_object *results = sh_json(
+        "id=$(mayfly session start --pids 1) || exit; trap 'mayfly session stop $id >&2' EXIT\n"
+        "pid=$(docker inspect -f '{{.State.Pid}}' $(find .state -name $id | xargs jq -r "
+        ".container))\n"
+        "limit() { setpriv --reuid 10001 --regid 10001 --clear-groups prlimit -p $pid --nproc=$1:; "
+        "}\n"
+        "{ limit 1; mayfly exec --json --session $id -- true; limit 9999\n"
+        "  mayfly run --session $id -c pass; mayfly exec --json --session $id -- true; } | jq -s");
+    assert_member(json_object_array_get_idx(results, 0), "status", "sandbox_error");
+    assert_member(json_object_array_get_idx(results, 1), "status", "failed");
+    assert_member(json_object_array_get_idx(results, 1), "limits_hit", "[\"pids\"]");
+}
+
 Test(verdicts, a_background_process_does_not_delay_the_result)
 {
     outcome run = sh("timeout 100 mayfly run -t 0 -l bash -c 'setsid sleep 1000 & echo done'");
