@@ -12,9 +12,10 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-/* How long to wait for the verdict of a cancelled job, and past a time limit's backstop. */
+/* How long to wait for the verdict of a cancelled job; and past a time limit's backstop, in units
+ * of the engine's patience. */
 #define CANCEL_GRACE_MS 3000
-#define VERDICT_GRACE_MS 150000
+#define VERDICT_GRACE 5
 #define MAX_CAPTURED MF_GIB
 
 typedef struct {
@@ -55,6 +56,13 @@ static void *beat(void *context)
     return NULL;
 }
 
+/* Time in which this process could not listen is not held against the container. */
+static void extend_deadline(exchange *it, int64_t ms)
+{
+    if (it->deadline_ms != MF_NEVER)
+        it->deadline_ms += ms;
+}
+
 static void to_sink(exchange *it, mf_output stream, const char *data, size_t len)
 {
     const mf_job *job = it->call->job;
@@ -66,8 +74,7 @@ static void to_sink(exchange *it, mf_output stream, const char *data, size_t len
     it->muted[stream] = job->sink(job->sink_context, (mf_stream)stream, data, len) < 0;
     pthread_mutex_lock(&it->box_lock);
     it->box->active_ms = mf_now_ms();
-    if (it->deadline_ms != MF_NEVER)
-        it->deadline_ms += it->box->active_ms - before;
+    extend_deadline(it, it->box->active_ms - before);
     if (it->muted[stream])
         mf_wire_put(&it->box->wire, MF_FRAME_MUTE, (uint16_t)stream, NULL, 0);
 }
@@ -201,7 +208,10 @@ static int wait_for_more(exchange *it, const mf_cancel *cancel, mf_error *err)
 {
     struct pollfd fds[MF_BOX_FDS + MF_MAX_CHANNELS];
     size_t count = MF_BOX_FDS + mf_channels_watch(&it->channels, fds + MF_BOX_FDS);
+    int64_t before = mf_now_ms();
     if (mf_box_poll(it->box, fds, count, it->cancelled ? NULL : cancel, err) == 0) {
+        /* A poll outlasts a heartbeat only if the process was suspended, as by Ctrl-Z. */
+        extend_deadline(it, MF_MAX(mf_now_ms() - before - MF_HEARTBEAT_MS, 0));
         mf_channels_serve(&it->channels, fds + MF_BOX_FDS);
         *it->call->committed |= it->channels.consumed;
     } else if (err->code == MAYFLY_ECANCELLED) {
@@ -238,7 +248,8 @@ static int converse(exchange *it, const mf_cancel *cancel, mf_error *err)
                                     running ? input->len : 0))
         return mf_no_memory(err);
     if (call->limits.timeout_ms != MF_UNLIMITED)
-        it->deadline_ms = mf_now_ms() + MF_WALL_FACTOR * call->limits.timeout_ms + VERDICT_GRACE_MS;
+        it->deadline_ms = mf_now_ms() + MF_WALL_FACTOR * call->limits.timeout_ms +
+                          VERDICT_GRACE * mf_engine_patience_ms(box->engine);
 
     while (!it->done) {
         mf_frame frame;

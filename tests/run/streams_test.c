@@ -125,6 +125,17 @@ Test(endings, no_container_outlives_a_killed_client)
     assert_exit(signal_running_job("KILL", ""), 137);
 }
 
+Test(endings, a_client_that_was_suspended_for_long_still_gets_the_verdict)
+{
+    /* The host gives a container ten times the time limit and five times the engine's: 20 s. */
+    outcome run =
+        sh(EVENTUALLY
+           "mayfly run -c pass; mkfifo input\n"
+           "MAYFLY_ENGINE_TIMEOUT=2 mayfly run -t 1 -c 'print(\"up\"); input()' <> input > out &\n"
+           "eventually grep -q up out; kill -STOP $!; sleep 21; kill -CONT $!; wait -f $!");
+    assert_exit(run, 124);
+}
+
 Test(endings, gc_removes_what_was_left_and_nothing_in_use)
 {
     outcome run =
