@@ -181,6 +181,10 @@ static bool copies_host_files(const mf_job *job)
 static int call_in(mf_result *result, plan *it, const mf_shape *shape, mf_call call, mf_error *err)
 {
     mf_client *client = it->client;
+    mf_result_free(result);
+    /* A container that is ready would start the job before it heard of this. */
+    if (mf_cancel_raised(it->cancel))
+        return mf_cancelled(err);
     if (it->box && call.with_files && !it->turn &&
         !(it->box->clean && mf_shape_fits(&it->box->shape, shape)))
         mf_pool_give(client, &it->box);
@@ -204,7 +208,6 @@ static int call_in(mf_result *result, plan *it, const mf_shape *shape, mf_call c
     call.fork = shape->server && it->box->shape.server;
     call.committed = &it->committed;
     it->compiling = call.step != MF_STEP_RUN;
-    mf_result_free(result);
     return mf_box_call(result, it->box, &call, it->cancel, err);
 }
 

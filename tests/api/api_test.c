@@ -121,6 +121,19 @@ Test(api, output_streams_and_a_run_can_be_cancelled)
     mayfly_cancel_free(cancel);
 }
 
+Test(api, a_run_that_is_already_cancelled_starts_nothing)
+{
+    run("pass");
+    mayfly_result_free(result);
+    mayfly_cancel *cancel = NULL;
+    must(mayfly_cancel_new(&cancel, &err));
+    mayfly_cancel_raise(cancel);
+    must(mayfly_run(&result, client, job, cancel, &err));
+    cr_assert_eq(mayfly_result_status(result), MAYFLY_CANCELLED);
+    cr_assert(mayfly_result_wall_ms(result) < 0);
+    mayfly_cancel_free(cancel);
+}
+
 Test(api, a_session_keeps_variables)
 {
     char id[MAYFLY_SESSION_ID_SIZE];
