@@ -214,7 +214,7 @@ int mf_job_add_source(mf_job *job, const char *source, const char *path, mf_erro
     mf_input *input = add_input(job, target.data, S_ISDIR(info.st_mode), err);
     if (!input)
         return -1;
-    if (S_ISDIR(info.st_mode) || (S_ISREG(info.st_mode) && info.st_size > 0))
+    if (S_ISDIR(info.st_mode) || S_ISREG(info.st_mode))
         return mf_set_string(&input->source, source) < 0 ? mf_no_memory(err) : 0;
     /* A pipe can be read only once, and its size is not known before. */
     input->data = MF_BUF(256 * MF_MIB);

@@ -1,6 +1,7 @@
 /* A call's files, streamed to the container as a tar. */
 #include "sandbox/call.h"
 
+#include "base/io.h"
 #include "base/text.h"
 #include "wire/messages.h"
 
@@ -239,12 +240,23 @@ static int add_directory(packer *pack, int fd, int depth)
     return rc;
 }
 
+/* The files of /proc have no size until they are read. */
+static int add_unsized(packer *pack, const mf_input *input, const struct stat *info)
+{
+    mf_auto_buf mf_buf bytes = MF_BUF((size_t)pack->call->limits.disk);
+    if (mf_read_file(&bytes, input->source, pack->err) < 0)
+        return -1;
+    return add_bytes(pack, input->path, &bytes, info->st_mode & 0777);
+}
+
 static int add_source(packer *pack, const mf_input *input)
 {
     struct stat info;
     mf_auto_close int fd = open(input->source, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0 || fstat(fd, &info) < 0)
         return mf_invalid_errno(pack->err, "cannot read %s", input->source);
+    if (S_ISREG(info.st_mode) && !info.st_size)
+        return add_unsized(pack, input, &info);
     if (!S_ISDIR(info.st_mode))
         return add_file(pack, input->path, fd, &info);
 

@@ -62,6 +62,17 @@ Test(api, a_job_goes_in_and_a_result_comes_out)
     assert_member(parsed(text), "exit_code", "3");
 }
 
+Test(api, a_path_is_read_at_each_run_whatever_its_size)
+{
+    put("empty", "");
+    must(mayfly_job_add_path(job, "empty", NULL, &err));
+    must(mayfly_job_add_path(job, "/proc/self/comm", NULL, &err));
+    const char *code = "print([open('empty').read(), len(open('comm').read()) > 0])";
+    cr_assert_str_eq(run(code), "['', True]\n");
+    put("empty", "filled");
+    cr_assert_str_eq(run(code), "['filled', True]\n");
+}
+
 Test(api, bad_input_is_an_error_and_a_bad_job_is_a_result)
 {
     cr_assert(mayfly_job_set(job, MAYFLY_OPT_MEMORY, "lots", &err) < 0 &&
