@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 typedef struct {
     const mf_cancel *cancel;
@@ -58,6 +59,15 @@ static void end_streams(outlet *to, const mf_result *result)
         cli_terminal_finish(&rest, &to->streams[stream].terminal);
         write_stream(to, stream, rest.data, rest.len);
     }
+}
+
+/* As on a terminal, or after 2>&1. */
+static bool streams_meet(void)
+{
+    struct stat out;
+    struct stat err;
+    return fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 &&
+           out.st_dev == err.st_dev && out.st_ino == err.st_ino;
 }
 
 static mf_figure milliseconds(int64_t us)
@@ -161,6 +171,7 @@ int cli_foreground(cli_args *args)
         !args->json && !job->out_dir && !job->session && to.streams[MF_STDERR].is_terminal;
     job->sink = args->json ? NULL : sink;
     job->sink_context = &to;
+    job->one_stream = job->sink && streams_meet();
 
     cli_auto_client mf_client *client = NULL;
     mf_auto_result mf_result result = MF_RESULT;

@@ -54,6 +54,7 @@ typedef struct mayfly_job {
     /* If set, gets the streams as they come and the result holds none. -1 closes that stream. */
     int (*sink)(void *context, mf_stream stream, const char *data, size_t len);
     void *sink_context;
+    bool one_stream;  /* the sink does not tell them apart, so both may come as stdout, in order */
     bool drop_excess; /* output past max_output is dropped, and the job goes on */
     bool evidence;    /* the job gets descriptor 3, whose bytes come back in the result */
 

@@ -110,6 +110,10 @@ int mf_call_send(mf_box *box, const mf_call *call, const mf_cancel *cancel, mf_e
     mf_json_set_int(request, "max_output", limits->max_output);
     set_flag(request, "drop_excess", !running || job->drop_excess);
     set_flag(request, "evidence", running && job->evidence);
+    /* A limit is for each stream, and one stream could split a secret in the other. */
+    set_flag(request, "one_stream",
+             running && job->one_stream && limits->max_output == MF_UNLIMITED &&
+                 !job->secret_count && !box->secret_count);
     set_flag(request, "proxy", proxy);
     set_flag(request, "captured", !proxy && !job->sink);
     set_flag(request, "files", call->with_files);

@@ -227,7 +227,9 @@ static int start(job *it, json_object *call, mf_error *err)
             return -1;
         it->kernel = self->all.resident.pid;
     }
-    if (make_pipes(it, &what, mf_json_bool(call, "evidence") ? MF_OUTPUTS : MF_OUTPUT_EVIDENCE) < 0)
+    if (make_pipes(it, &what, mf_json_bool(call, "evidence") ? MF_OUTPUTS : MF_OUTPUT_EVIDENCE) <
+            0 ||
+        (mf_json_bool(call, "one_stream") && dup3(what.fds[1], what.fds[2], O_CLOEXEC) < 0))
         return mf_fail_errno(err, "cannot make the job's pipes");
     if (mf_json_bool(call, "proxy") && proxy_listen(it) < 0)
         return mf_fail_errno(err, "cannot listen for the proxy");

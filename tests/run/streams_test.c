@@ -7,6 +7,16 @@ Test(streams, any_bytes_pass_both_ways)
                 0);
 }
 
+Test(streams, both_keep_their_order_where_they_meet)
+{
+    put("job.sh", "for n in {1..500}; do echo $n >&$((n % 2 + 1)); done");
+    assert_exit(sh("mayfly run -l bash -c : && mayfly run job.sh 2>&1 | cmp - <(seq 500)"), 0);
+    put("key", "hunter2");
+    outcome masked =
+        sh("mayfly run --secret KEY=key -l bash -c 'printf hun; printf - >&2; printf ter2' 2>&1");
+    assert_has(masked.out, "***");
+}
+
 Test(streams, json_gives_exact_bytes_too)
 {
     json_object *result =
