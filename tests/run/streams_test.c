@@ -129,6 +129,15 @@ Test(endings, ctrl_c_stops_the_job_and_keeps_its_output)
     assert_member(parsed(run.out), "stdout", "up\n");
 }
 
+Test(endings, ctrl_c_stops_the_script_around_it_too)
+{
+    put("script.sh",
+        "mayfly run -t 0 -c 'import time; print(\"up\"); time.sleep(1000)'\necho next");
+    outcome run = sh(EVENTUALLY "setsid env --default-signal=INT bash script.sh > out &\n"
+                                "eventually grep -q up out; kill -INT -- -$!; wait $!; cat out");
+    cr_assert_str_eq(run.out, "up\n");
+}
+
 Test(endings, no_container_outlives_a_killed_client)
 {
     assert_exit(signal_running_job("TERM", ""), 143);
