@@ -79,17 +79,42 @@ static int64_t nanoseconds(struct timespec time)
     return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
 }
 
-/* FNV-1a. A job that forced a collision would only keep back a file of its own. */
+/* A job that forced a collision would only keep back a file of its own. */
+static uint64_t mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+    return hash ^ hash >> 29;
+}
+
 static uint64_t mark_of(const walk *state, const struct stat *info)
 {
     const int64_t figures[] = {(int64_t)info->st_ino, info->st_size, info->st_mode,
                                nanoseconds(info->st_mtim), nanoseconds(info->st_ctim)};
-    uint64_t hash = 0xcbf29ce484222325;
+    uint64_t hash = 1;
     for (size_t i = 0; i < state->path.len; i++)
-        hash = (hash ^ (unsigned char)state->path.data[i]) * 0x100000001b3;
+        hash = mix(hash, (unsigned char)state->path.data[i]);
     for (size_t i = 0; i < MF_COUNT(figures); i++)
-        hash = (hash ^ (uint64_t)figures[i]) * 0x100000001b3;
+        hash = mix(hash, (uint64_t)figures[i]);
     return hash;
+}
+
+/* Mixes a file's bytes into its mark. False if they cannot be read. */
+static bool mark_bytes(uint64_t *mark, int dir, const char *name)
+{
+    mf_auto_close int fd = openat(dir, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    uint64_t lanes[4] = {0};
+    uint64_t block[2048][MF_COUNT(lanes)];
+    ssize_t got = 0;
+    while ((got = read(fd, block, sizeof block)) > 0) {
+        size_t rows = ((size_t)got + sizeof *block - 1) / sizeof *block;
+        memset((char *)block + got, 0, rows * sizeof *block - (size_t)got);
+        for (size_t row = 0; row < rows; row++)
+            for (size_t i = 0; i < MF_COUNT(lanes); i++)
+                lanes[i] = mix(lanes[i], block[row][i]);
+    }
+    for (size_t i = 0; i < MF_COUNT(lanes); i++)
+        *mark = mix(*mark, lanes[i]);
+    return got == 0;
 }
 
 static int compare_marks(const void *a, const void *b)
@@ -97,21 +122,49 @@ static int compare_marks(const void *a, const void *b)
     return memcmp(a, b, sizeof(uint64_t));
 }
 
+static bool selected(const walk *state)
+{
+    mf_json_each(state->globs, glob) {
+        if (fnmatch(json_object_get_string(glob), state->path.data, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void add_mark(walk *state, uint64_t mark)
+{
+    uint64_t *slot = MF_PUSH(state->taking->marks, state->taking->count);
+    state->over |= !slot;
+    if (slot)
+        *slot = mark;
+}
+
+/*
+ * tmpfs changes no time for a write through mmap, so a file that may be sent is known by its bytes
+ * too. The inverse of its plain mark says so.
+ */
 static void note_file(walk *state, int dir, const char *name, const struct stat *info)
 {
-    (void)dir;
-    (void)name;
-    uint64_t *mark = MF_PUSH(state->taking->marks, state->taking->count);
-    state->over = !mark;
-    if (mark)
-        *mark = mark_of(state, info);
+    uint64_t plain = mark_of(state, info);
+    uint64_t mark = plain;
+    if (S_ISREG(info->st_mode) && info->st_size <= state->bytes_left && selected(state) &&
+        mark_bytes(&mark, dir, name)) {
+        state->bytes_left -= info->st_size;
+        add_mark(state, ~plain);
+        add_mark(state, mark);
+    } else {
+        add_mark(state, plain);
+    }
     if (info->st_mtim.tv_nsec)
         state->newest_ns = MF_MAX(state->newest_ns, nanoseconds(info->st_mtim));
 }
 
-int snapshot_take(snapshot *out, int root)
+int snapshot_take(snapshot *out, int root, json_object *request)
 {
-    walk state = {.visit = note_file, .taking = out};
+    walk state = {.visit = note_file,
+                  .taking = out,
+                  .globs = mf_json_get(request, "globs"),
+                  .bytes_left = mf_json_int(request, "max_bytes", 0)};
     walk_root(&state, root);
     if (out->count)
         qsort(out->marks, out->count, sizeof *out->marks, compare_marks);
@@ -125,15 +178,6 @@ int snapshot_take(snapshot *out, int root)
     return state.over ? -1 : 0;
 }
 
-static bool selected(const walk *state)
-{
-    mf_json_each(state->globs, glob) {
-        if (fnmatch(json_object_get_string(glob), state->path.data, 0) == 0)
-            return true;
-    }
-    return false;
-}
-
 static mf_file_fate fate_of(const walk *state, const struct stat *info)
 {
     if (state->files_left == 0)
@@ -145,12 +189,22 @@ static mf_file_fate fate_of(const walk *state, const struct stat *info)
     return !state->names_only && info->st_size > state->bytes_left ? MF_FILE_TOO_BIG : MF_FILE_SENT;
 }
 
-static void send_file(walk *state, int dir, const char *name, const struct stat *info)
+static bool has_mark(const snapshot *before, uint64_t mark)
+{
+    return before && before->count &&
+           bsearch(&mark, before->marks, before->count, sizeof mark, compare_marks);
+}
+
+static bool unchanged(const walk *state, int dir, const char *name, const struct stat *info)
 {
     uint64_t mark = mark_of(state, info);
-    const snapshot *before = state->before;
-    if (before && before->count &&
-        bsearch(&mark, before->marks, before->count, sizeof mark, compare_marks))
+    return (!has_mark(state->before, ~mark) || mark_bytes(&mark, dir, name)) &&
+           has_mark(state->before, mark);
+}
+
+static void send_file(walk *state, int dir, const char *name, const struct stat *info)
+{
+    if (unchanged(state, dir, name, info))
         return;
     if (!selected(state)) {
         state->behind++;

@@ -82,7 +82,7 @@ static int perform(supervisor *self, json_object *call, mf_wire_done *done, mf_e
     json_object *wanted = mf_json_get(call, "collect");
     bool changed_only = mf_json_bool(wanted, "changed");
     snapshot before = {0};
-    int rc = changed_only && snapshot_take(&before, work) < 0 ? mf_no_memory(err) : 0;
+    int rc = changed_only && snapshot_take(&before, work, wanted) < 0 ? mf_no_memory(err) : 0;
     if (rc == 0 && mf_json_length(mf_json_get(call, "argv")))
         rc = run(self, call, err);
     const char *scratch = mf_json_string(call, "scratch");

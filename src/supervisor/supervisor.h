@@ -174,7 +174,7 @@ typedef struct {
     size_t count;
 } snapshot;
 
-int snapshot_take(snapshot *out, int root);
+int snapshot_take(snapshot *out, int root, json_object *request);
 /* Sends the files that `request` selects, and returns how many others changed. */
 int64_t collect(host_link *link, int root, json_object *request, const snapshot *before);
 

@@ -19,6 +19,16 @@ Test(files, only_new_and_changed_files_come_back)
                      "%s%s", run.out, run.err);
 }
 
+Test(files, a_change_through_mmap_comes_back)
+{
+    put("job.py", "import mmap\n"
+                  "for name, at, step in ('first', 0, 1), ('last', -1, 1), ('same', 9, 0):\n"
+                  "    with open(name, 'r+b') as f: mmap.mmap(f.fileno(), 0)[at] += step\n");
+    outcome run = sh("mkdir in; for name in first last same; do seq 30000 > in/$name; done\n"
+                     "mayfly run -f in:. --out out job.py && ls out && head -n 1 out/first");
+    cr_assert_str_eq(run.out, "first\nlast\n2\n", "%s%s", run.out, run.err);
+}
+
 Test(files, a_directory_leaves_out_what_is_private_and_says_so)
 {
     const char *const paths[] = {"p/main.py",        "p/.git/config",     "p/.env",
