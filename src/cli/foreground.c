@@ -93,8 +93,11 @@ static void print_stats(const mf_result *result)
         cli_say("highest sampled: processes and threads %" PRId64 ", open files %" PRId64
                 ", memory %s",
                 usage->processes, usage->open_files, size(usage->memory).text);
+    int64_t attempts = 0;
+    mf_json_each(result->egress, row)
+        attempts += mf_json_int(row, "count", 1);
     if (result->egress)
-        cli_say("egress: %zu attempts, %s", mf_json_length(result->egress),
+        cli_say("egress: %" PRId64 " attempts, %s", attempts,
                 mf_format_size(MF_MAX(usage->egress_bytes, 0)).text);
     mf_json_each(result->anomalies, anomaly)
         cli_say("anomaly: %s", mf_json_string(anomaly, "message"));

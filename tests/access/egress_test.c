@@ -123,6 +123,13 @@ Test(egress, a_job_that_fails_after_a_refusal_is_told_why)
     cr_assert_str_empty(sh("mayfly run --allow-host api.test job.py -- 0").err);
 }
 
+Test(egress, stats_counts_attempts_that_share_a_row)
+{
+    put("job.py", GET "for _ in range(1010): get('http://other.test')");
+    assert_has(sh("mayfly run -t 120 --stats --allow-host api.test job.py").err,
+               "egress: 1010 attempts");
+}
+
 Test(egress, requests_and_pip)
 {
     outcome copied = sh("cp /usr/share/python-wheels/pip-*.whl pip.whl && mkdir lib && cd "
