@@ -4,7 +4,6 @@
 
 #include <string.h>
 
-#define ENGINE_FIX "use a stock Docker engine with runc or gVisor"
 #define CGROUP_FIX(controller)                                              \
     "enable the " controller                                                \
     " cgroup controller; rootless Docker needs cgroup v2 with systemd and " \
@@ -23,20 +22,20 @@ void mf_check_facts(mf_check out[MF_CHECKS], json_object *facts, const mf_limits
         const char *name, *protection, *fix;
         int64_t least, most;
     } rules[MF_CHECKS] = {
-        {"pid", "a process namespace", ENGINE_FIX, 1, 1},
-        {"uid", "a non-root user", ENGINE_FIX, MF_SANDBOX_UID, MF_SANDBOX_UID},
-        {"gid", "a non-root group", ENGINE_FIX, MF_SANDBOX_UID, MF_SANDBOX_UID},
-        {"capabilities", "no capabilities", ENGINE_FIX, 0, 0},
-        {"no_new_privileges", "no-new-privileges", ENGINE_FIX, 1, 1},
+        {"pid", "a process namespace", MF_ENGINE_FIX, 1, 1},
+        {"uid", "a non-root user", MF_ENGINE_FIX, MF_SANDBOX_UID, MF_SANDBOX_UID},
+        {"gid", "a non-root group", MF_ENGINE_FIX, MF_SANDBOX_UID, MF_SANDBOX_UID},
+        {"capabilities", "no capabilities", MF_ENGINE_FIX, 0, 0},
+        {"no_new_privileges", "no-new-privileges", MF_ENGINE_FIX, 1, 1},
         {"seccomp", "mayfly's seccomp filter", "use a kernel and an engine built with seccomp", 1,
          1},
-        {"read_only_root", "a read-only root", ENGINE_FIX, 1, 1},
+        {"read_only_root", "a read-only root", MF_ENGINE_FIX, 1, 1},
         /* The kernel rounds a size up to whole pages. */
-        {"mounts", "sized, nosuid and nodev mounts", ENGINE_FIX, 1, limits->disk + 64 * MF_KIB},
-        {"masked_proc", "Docker's masked /proc paths", ENGINE_FIX, 1, 1},
-        {"core_size", "no core dumps", ENGINE_FIX, 0, 0},
-        {"open_files", "the open-file limit", ENGINE_FIX, 1, MF_OPEN_FILES},
-        {"interfaces", "no network", ENGINE_FIX, 0, 0},
+        {"mounts", "sized, nosuid and nodev mounts", MF_ENGINE_FIX, 1, limits->disk + 64 * MF_KIB},
+        {"masked_proc", "Docker's masked /proc paths", MF_ENGINE_FIX, 1, 1},
+        {"core_size", "no core dumps", MF_ENGINE_FIX, 0, 0},
+        {"open_files", "the open-file limit", MF_ENGINE_FIX, 1, MF_OPEN_FILES},
+        {"interfaces", "no network", MF_ENGINE_FIX, 0, 0},
         {"memory", "the memory limit", CGROUP_FIX("memory"), 1, limits->memory},
         {"swap", "no swap", "boot the engine's kernel with swapaccount=1", 0, 0},
         {"cpu_quota_us", "the CPU limit", CGROUP_FIX("cpu"), 1, limits->millicpus * 100},

@@ -4,6 +4,8 @@
 
 #include "base/limits.h"
 
+#define MF_ENGINE_FIX "use a stock Docker engine with runc or gVisor"
+
 typedef struct {
     const char *name; /* of the fact */
     const char *protection;

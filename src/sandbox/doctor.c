@@ -6,8 +6,6 @@
 
 #include <string.h>
 
-#define ENGINE_FIX "use a stock Docker engine with runc or gVisor"
-
 typedef enum {
     BY_MAYFLY,
     BY_CREDENTIALS,
@@ -174,7 +172,7 @@ static const char *fix_for(const examination *exam, const protection *it)
     for (size_t i = 0; it->fact && i < MF_CHECKS; i++)
         if (strcmp(exam->checks[i].name, it->fact) == 0)
             return exam->checks[i].fix;
-    return ENGINE_FIX;
+    return MF_ENGINE_FIX;
 }
 
 /* The probe's own line in the output, or NULL. */
