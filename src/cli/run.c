@@ -48,6 +48,7 @@ static int read_code(mf_job *job, const char *file, const mf_cancel *cancel, mf_
     /* Standard input has been used up. */
     if (piped ? mf_buf_set(&job->input, "", 0) : name_code(job, file))
         return mf_no_memory(err);
+    job->code_executable = !piped && access(file, X_OK) == 0;
     return mf_job_set_code(job, code.data, code.len, err);
 }
 

@@ -41,6 +41,7 @@ typedef struct mayfly_job {
     char *language;  /* NULL: from code_name's extension, the session, or the default */
     mf_buf code;     /* given if data is not NULL */
     char *code_name; /* its file's name; NULL for the runtime's */
+    bool code_executable;
     mf_strv args;
     mf_strv argv;         /* in place of code */
     mf_strv compile, run; /* in place of the runtime's commands, with the same placeholders */

@@ -287,7 +287,8 @@ static int add_all(packer *pack)
                           : add_bytes(pack, input->path, &input->data, input->mode))
             return -1;
     }
-    if (job->code.data && add_bytes(pack, call->code_path, &job->code, 0644) < 0)
+    if (job->code.data &&
+        add_bytes(pack, call->code_path, &job->code, job->code_executable ? 0755 : 0644) < 0)
         return -1;
     for (size_t i = 0; call->compiled && i < call->compiled->file_count; i++) {
         const mf_file *file = &call->compiled->files[i];

@@ -56,6 +56,13 @@ Test(files, code_never_replaces_a_file_that_was_sent)
     cr_assert_str_eq(sh("mayfly run -f . tools/main.py").out, "43 answer = 42\n");
 }
 
+Test(files, a_script_keeps_its_right_to_run)
+{
+    put("job.sh", "#!/bin/sh\n[ \"$1\" ] && echo \"$1\" || ./job.sh again");
+    assert_exit(sh("mayfly run job.sh"), 126);
+    cr_assert_str_eq(sh("chmod +x job.sh; mayfly run -f . job.sh").out, "again\n");
+}
+
 Test(files, odd_names_and_a_pipe_go_in_and_out)
 {
     assert_exit(sh("mkdir -p in/$(printf 'd%.0s' {1..200}); cd in; echo 1 > $'\\xff\\n'; echo 2 > "
