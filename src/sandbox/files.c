@@ -48,7 +48,8 @@ int mf_out_dir_prepare(const char *path, bool force, mf_error *err)
     /* Again, since a ".." after a directory that is new may lead anywhere. */
     if (leads_under_git(path))
         return mf_invalid(err, "%s is under a .git, where nothing is ever written", path);
-    DIR *dir = access(path, W_OK | X_OK) == 0 ? opendir(path) : NULL;
+    mf_auto_close int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    DIR *dir = fd >= 0 && access(path, W_OK | X_OK) == 0 ? opendir(path) : NULL;
     if (!dir)
         return mf_invalid_errno(err, "cannot write files into %s", path);
     int entries = 0;

@@ -13,12 +13,25 @@ static bool is_runsc(json_object *info, const char *name)
     return shim && strstr(shim, "containerd") && strstr(shim, "runsc");
 }
 
+/* A name with a dot may be a containerd shim, which needs no entry. */
+static int check_known(json_object *info, const char *name, mf_error *err)
+{
+    json_object *runtimes = mf_json_get(info, "Runtimes");
+    if (!runtimes || mf_json_get(runtimes, name) || strchr(name, '.'))
+        return 0;
+    return mf_invalid(
+        err,
+        "the engine has no OCI runtime \"%s\"; register it under \"runtimes\" in its daemon.json",
+        name);
+}
+
 int mf_gvisor_detect(bool *out, mf_engine *engine, const char *oci_runtime, const mf_cancel *cancel,
                      mf_error *err)
 {
     static const char *const limits[] = {"MemoryLimit", "SwapLimit", "CpuCfsQuota", "PidsLimit"};
     json_object *info = NULL;
-    if (*oci_runtime && mf_engine_info(&info, engine, cancel, err) < 0)
+    if (*oci_runtime &&
+        (mf_engine_info(&info, engine, cancel, err) < 0 || check_known(info, oci_runtime, err) < 0))
         return -1;
     *out = info && is_runsc(info, oci_runtime);
     for (size_t i = 0; *out && i < MF_COUNT(limits); i++)

@@ -188,6 +188,8 @@ Test(mistakes, each_gets_one_line_with_the_fix)
         {"run -c pass extra", "go after --"},
         {"run -e UNSET_VARIABLE -c pass", "UNSET_VARIABLE=VALUE"},
         {"run -f /etc/passwd:../x -c pass", "under /work"},
+        {"run --out /etc/passwd -c pass", "Not a directory"},
+        {"run --oci-runtime nonesuch -c pass", "daemon.json"},
         {"run --session 123 -c pass", "no session"},
         {"run -H unix:///nowhere.sock -c pass", "/nowhere.sock"},
         {"run", "needs a FILE"},
