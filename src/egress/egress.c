@@ -2,6 +2,7 @@
 #include "egress/egress.h"
 
 #include "base/limits.h"
+#include "base/traces.h"
 #include "egress/connection.h"
 
 #include <stdio.h>
@@ -55,6 +56,7 @@ static void *work(void *argument)
 {
     const worker *w = argument;
     mf_connection_serve(w->proxy, w->fd);
+    mf_wipe_traces();
     return NULL;
 }
 

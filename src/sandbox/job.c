@@ -2,6 +2,7 @@
 
 #include "base/io.h"
 #include "base/text.h"
+#include "base/traces.h"
 #include "wire/messages.h"
 
 #include <limits.h>
@@ -25,6 +26,8 @@ void mf_secrets_free(mf_secret **secrets, size_t *count)
         free((*secrets)[i].name);
         mf_buf_wipe(&(*secrets)[i].value);
     }
+    if (*count)
+        mf_wipe_traces();
     free(mf_steal(secrets));
     *count = 0;
 }
