@@ -19,8 +19,7 @@ enum {
     MODULE,
     TEST,
     MESSAGE,
-    TRACE,
-    FIELDS
+    TRACE
 };
 
 static bool take(mf_evidence *evidence, const char *nonce, const char *word)
@@ -63,21 +62,23 @@ static void set_text(json_object *verdict, const char *key, const char *text, si
         mf_json_set(verdict, key, mf_json_new_text(text, strnlen(text, most)));
 }
 
+static const char *field(const mf_evidence *evidence, int which)
+{
+    const char *at = evidence->rest;
+    for (int i = 0; i < which; i++)
+        at = MF_MIN(at + strlen(at) + 1, evidence->rest + evidence->len);
+    return at;
+}
+
 static void reported_failure(json_object *verdict, mf_buf *message, const mf_evidence *evidence)
 {
-    const char *fields[FIELDS];
-    const char *at = evidence->rest;
-    for (int i = 0; i < FIELDS; i++) {
-        fields[i] = at;
-        at = MF_MIN(at + strlen(at) + 1, evidence->rest + evidence->len);
-    }
-    mf_buf_add(message, fields[MESSAGE], strnlen(fields[MESSAGE], MAX_TRACE));
-    set_text(verdict, "kind", fields[KIND], MAX_VALUE);
-    set_text(verdict, "exception", fields[EXCEPTION], MAX_VALUE);
-    set_text(verdict, "missing_module", fields[MODULE], MAX_VALUE);
-    set_text(verdict, "traceback", fields[TRACE], 2 * (size_t)MAX_TRACE);
+    mf_buf_add(message, field(evidence, MESSAGE), strnlen(field(evidence, MESSAGE), MAX_TRACE));
+    set_text(verdict, "kind", field(evidence, KIND), MAX_VALUE);
+    set_text(verdict, "exception", field(evidence, EXCEPTION), MAX_VALUE);
+    set_text(verdict, "missing_module", field(evidence, MODULE), MAX_VALUE);
+    set_text(verdict, "traceback", field(evidence, TRACE), 2 * (size_t)MAX_TRACE);
     int64_t test = 0;
-    if (mf_parse_count(&test, fields[TEST], 1, INT32_MAX, NULL) == 0)
+    if (mf_parse_count(&test, field(evidence, TEST), 1, INT32_MAX, NULL) == 0)
         mf_json_set_int(verdict, "failed_test", test);
 }
 
@@ -233,6 +234,8 @@ json_object *mf_verdict(const mf_trial *trial, const mf_result *result)
     if (status == MAYFLY_SIGNALED && result->signal == SIGPROF)
         status = MAYFLY_TIMEOUT;
     mf_evidence evidence = mf_evidence_read(result, trial->nonce);
+    if (evidence.failed && strcmp(field(&evidence, KIND), "untested") == 0)
+        return unjudged(MAYFLY_INVALID, field(&evidence, MESSAGE));
     bool passed = mf_result_passed(result) && (problem->case_count || evidence.passed);
 
     json_object *verdict = json_object_new_object();

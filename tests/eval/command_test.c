@@ -56,7 +56,8 @@ Test(command, results_can_be_judged_again)
 {
     assert_exit(sh(EXAMPLES EVAL "-o first"), 0);
     json_object *row =
-        sh_json("sed -i 's/assert candidate/assert 1 or candidate/g' problems.jsonl; "
+        sh_json("sed -i 's/import numpy/import itertools; "
+                "return [*itertools.accumulate(numbers)]/' first; "
                 "mayfly eval first --problems problems.jsonl -o - | sed -n 5p");
     assert_member(row, "result", "passed");
     assert_lacks(mf_json_text(row, NULL), "missing_module");
@@ -97,6 +98,18 @@ Test(command, a_slow_solution_raises_the_default_limit_only)
              "    while time.process_time() < 3.1: pass\"}");
     assert_exit(sh("mayfly eval --canonical --problems p --fail-under 1"), 0);
     assert_exit(sh("mayfly eval --canonical --problems p --fail-under 1 --force -t 1"), 1);
+}
+
+Test(command, tests_that_never_call_the_sample_pass_nothing)
+{
+    put("p", "{\"task_id\": 1, \"prompt\": \"\", \"entry_point\": \"f\", \"test\": "
+             "\"def test_f():\\n    assert f() == 1\"}");
+    put("s", "{\"task_id\": 1, \"completion\": \"def f(): return 2\"}\n"
+             "{\"task_id\": 1, \"completion\": \"\"}");
+    outcome run = sh("mayfly eval s --problems p --json");
+    assert_exit(run, 125);
+    assert_has(run.err, "tests ran to their end without calling f");
+    assert_member(parsed(run.out), "unjudged", "2");
 }
 
 Test(command, refuses_bad_problems)

@@ -43,6 +43,10 @@ class WrongAnswer(AssertionError):
     """A verdict of the judge's own."""
 
 
+class Untested(Exception):
+    """The problem's fault, and so no verdict."""
+
+
 def fakes_equality(value: Any) -> bool:
     """Whether it claims to equal, or be close to, a value that no test expects."""
     for decoy in DECOYS:
@@ -126,8 +130,7 @@ class Guard:
 
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
         judge, name = self.__place
-        if judge.call_seconds:
-            limit_cpu(judge.call_seconds)
+        judge.untested = False
         # The function's calls to itself must cost no more time or stack than without a guard.
         judge.space[name] = self.__wrapped__
         try:
@@ -149,6 +152,7 @@ class Judge:
         self.space: dict[str, Any] = {}
         self.sources: dict[str, bytes] = {}
         self.test = 0
+        self.untested = False
 
     def say(self, verdict: bytes) -> None:
         send(self.nonce + verdict)
@@ -205,7 +209,13 @@ class Judge:
         """Tests that are code."""
         self.load(prompt, sample)
         functions = {name for name, value in self.space.items() if type(value) is FunctionType}
+        # A class or a constant gets no guard, so its use cannot be seen.
+        self.untested = self.entry in functions or (
+            self.entry.isidentifier() and self.entry not in self.space
+        )
         self.run_tests("<tests>", tests, functions)
+        if self.untested:
+            raise Untested(f"the problem's tests ran to their end without calling {self.entry}")
         if plus:
             self.say(b"base")
             self.run_tests("<plus tests>", plus, functions)
@@ -332,6 +342,7 @@ def send(data: bytes) -> None:
 
 def kind_of(error: BaseException) -> str:
     for base, kind in (
+        (Untested, "untested"),
         (AssertionError, "wrong_answer"),
         (SyntaxError, "syntax_error"),
         (ModuleNotFoundError, "missing_module"),
