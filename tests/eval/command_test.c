@@ -112,6 +112,11 @@ Test(command, tests_that_never_call_the_sample_pass_nothing)
     assert_member(parsed(run.out), "unjudged", "2");
 }
 
+Test(command, asserts_run_whatever_the_environment_says)
+{
+    assert_member(sh_json(EXAMPLES EVAL "-e PYTHONOPTIMIZE=1 --json"), "passed", "6");
+}
+
 Test(command, refuses_bad_problems)
 {
     static const char *const cases[][2] = {

@@ -159,8 +159,8 @@ class Judge:
 
     def compile(self, file: str, source: bytes) -> CodeType:
         self.sources[file] = source
-        # As text, so that a coding comment changes nothing.
-        code = compile(source.decode(), file, "exec", dont_inherit=True)
+        # As text, so that a coding comment changes nothing. PYTHONOPTIMIZE would drop the asserts.
+        code = compile(source.decode(), file, "exec", dont_inherit=True, optimize=0)
         if self.stars:
             supply(self.space, code, self.stars)
         return code
