@@ -157,10 +157,10 @@ class Judge:
     def say(self, verdict: bytes) -> None:
         send(self.nonce + verdict)
 
-    def compile(self, file: str, source: bytes) -> CodeType:
+    def compile(self, file: str, source: bytes, mode: str = "exec") -> CodeType:
         self.sources[file] = source
         # As text, so that a coding comment changes nothing. PYTHONOPTIMIZE would drop the asserts.
-        code = compile(source.decode(), file, "exec", dont_inherit=True, optimize=0)
+        code: CodeType = compile(source.decode(), file, mode, dont_inherit=True, optimize=0)
         if self.stars:
             supply(self.space, code, self.stars)
         return code
@@ -200,6 +200,12 @@ class Judge:
             self.space[name] = Guard(self, name)
 
     def run_tests(self, file: str, source: bytes, functions: set[str]) -> None:
+        if self.entry and not self.entry.isidentifier():
+            # An expression, such as Solution().solve, needs a name before it can be guarded.
+            self.space[self.entry] = eval(self.compile(file, self.entry.encode(), "eval"), self.space)
+            source = source.replace(
+                f"check({self.entry})".encode(), f"check(globals()[{self.entry!r}])".encode()
+            )
         code = self.compile(file, source)
         for name in [self.entry] if self.entry else functions.intersection(names_in(code)):
             self.guard(name)
