@@ -12,6 +12,7 @@ import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from io import TextIOWrapper
 from itertools import chain
 from os import _exit, write
@@ -33,6 +34,7 @@ MODULES = (
     *("itertools", "math", "operator", "random", "re", "statistics", "string", "sys", "time"),
     "typing",
 )
+NUMPY = ("np", "numpy")
 STARS = {
     "modules": ("typing", "collections"),
     "names": ("typing", "collections", "itertools", "functools", "heapq", "bisect", "math"),
@@ -93,8 +95,10 @@ def supply(space: dict[str, Any], code: CodeType, stars: tuple[str, ...]) -> Non
     for name in set(names_in(code)).difference(space, vars(builtins)):
         if name in MODULES:
             space[name] = __import__(name)
-        elif name in ("np", "numpy"):
-            space[name] = __import__("numpy")
+        elif name in NUMPY:
+            # The name may be the sample's own. If it is not, `missing_module` says so.
+            with suppress(ModuleNotFoundError):
+                space[name] = __import__("numpy")
         elif not name.startswith("_"):
             for module in modules:
                 if name in getattr(module, "__all__", vars(module)):
@@ -333,8 +337,12 @@ class Judge:
         if name:
             ending = f"{name}: {message}" if message else name
             trace = f"Traceback (most recent call last):\n{trace}{ending}\n"
-        module = error.name if isinstance(error, ModuleNotFoundError) else None
-        fields = [kind_of(error), name, str(module or "").partition(".")[0], str(self.test)]
+        kind, module = kind_of(error), ""
+        if isinstance(error, ModuleNotFoundError):
+            module = str(error.name or "").partition(".")[0]
+        elif self.stars and isinstance(error, NameError) and error.name in NUMPY:
+            kind, module = "missing_module", "numpy"
+        fields = [kind, name, module, str(self.test)]
         text = "\0".join([field.replace("\0", " ") for field in [*fields, message, trace]])
         self.say(b"failed" + text.encode(errors="replace"))
         _exit(1)
