@@ -57,8 +57,13 @@ static void required(reading *r, mf_buf *out, const char *key)
 {
     size_t before = out->len;
     optional(r, out, key);
-    if (!mf_buf_text(out)[before + strspn(mf_buf_text(out) + before, " \t\r\n")])
+    const char *text = mf_buf_text(out) + before;
+    text += strspn(text, " \t\r\n");
+    if (!*text)
         refuse(r, "a problem in %s format needs a %s that is not empty", r->problem->format, key);
+    /* An export by way of CSV does this. As code it is a literal, which every sample passes. */
+    if (text[0] == '[' && text[1] && strchr("\"'{]\n", text[1]))
+        refuse(r, "%s is a list inside a string; make it a JSON list", key);
 }
 
 /* From its own field, or an id such as Go/12, or else -l. */

@@ -124,6 +124,7 @@ Test(command, refuses_bad_problems)
         {"{\"prompt\": \"\", \"test\": \"x\"}", "line 1: a problem needs a task_id"},
         {"{\"task_id\": 1, \"completion\": \"\"}", "not a problem in a known format"},
         {"{\"task_id\": 1, \"test_list\": []}", "needs a test_list that is not empty"},
+        {"{\"task_id\": 1, \"test_list\": \"['assert f()']\"}", "a list inside a string"},
         {"{\"task_id\": 1, \"test_list\": [1]}", "test_list must be text"},
         {"{\"task_id\": 1, \"test_list\": [\"x\"]}\n{\"task_id\": \"1\", \"test_list\": [\"x\"]}",
          "line 2: there are two problems called 1"},
