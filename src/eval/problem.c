@@ -2,9 +2,9 @@
 
 #include "base/codec.h"
 #include "eval/formats.h"
+#include "eval/score.h"
 
 #include <string.h>
-#include <strings.h>
 
 typedef struct {
     mf_problems *problems;
@@ -15,9 +15,10 @@ json_object *mf_problem_id(json_object *object)
 {
     static const char *const names[] = {"task_id", "problem_id", "question_id", "name", "id"};
     for (size_t i = 0; i < MF_COUNT(names); i++) {
-        json_object *id = mf_json_get(object, names[i]);
-        if (json_object_is_type(id, json_type_string) || json_object_is_type(id, json_type_int))
-            return id;
+        json_object *id = NULL;
+        /* Where the first is bad, a later one, such as a row's own id, names another problem. */
+        if (json_object_object_get_ex(object, names[i], &id))
+            return mf_id_text(id) ? id : NULL;
     }
     return NULL;
 }
@@ -42,12 +43,12 @@ static int add(void *context, json_object *object, const mf_record *record, mf_e
     const char *id = json_object_get_string(mf_problem_id(object));
     if (!id)
         return mf_invalid(err, "a problem needs a task_id, which is a string or a whole number");
-    if (mf_json_get(problems->index, id))
+    if (mf_problems_find(problems, id))
         return mf_invalid(err, "there are two problems called %.200s", id);
     mf_problem *problem = MF_PUSH(problems->items, problems->count);
     if (!problem || mf_set_string(&problem->id, id) < 0)
         return mf_no_memory(err);
-    mf_json_set_int(problems->index, id, (int64_t)problems->count - 1);
+    mf_json_set_int(problems->index, mf_id_key(id), (int64_t)problems->count - 1);
     if (mf_format_read(problem, object, record, &problems->languages, load->language, err) < 0)
         return mf_context(err, "%.200s", id);
     if (!mf_strv_has(&problems->formats, problem->format) &&
@@ -98,9 +99,6 @@ void mf_problems_free(mf_problems *problems)
 
 const mf_problem *mf_problems_find(const mf_problems *problems, const char *id)
 {
-    int64_t at = mf_json_int(problems->index, id, -1);
-    /* EvalPlus's samples say Mbpp/2 where MBPP's own files say 2. */
-    if (at < 0 && strncasecmp(id, "mbpp/", 5) == 0)
-        at = mf_json_int(problems->index, id + 5, -1);
+    int64_t at = mf_json_int(problems->index, mf_id_key(id), -1);
     return at < 0 ? NULL : &problems->items[at];
 }

@@ -19,10 +19,17 @@ void mf_sample_free(mf_sample_code *sample)
 
 static const field *find_field(json_object *object)
 {
-    for (size_t i = 0; i < MF_COUNT(fields); i++)
-        if (mf_json_get(object, fields[i].name))
-            return &fields[i];
-    return NULL;
+    const field *null = NULL;
+    for (const field *f = fields; f < fields + MF_COUNT(fields); f++) {
+        json_object *value = NULL;
+        if (!json_object_object_get_ex(object, f->name, &value))
+            continue;
+        /* A row made from an MBPP problem has that problem's own solution in `code`. */
+        if (value)
+            return null && strcmp(f->name, "code") == 0 ? null : f;
+        null = f;
+    }
+    return null;
 }
 
 static void fit(mf_sample_code *sample, const mf_problem *problem, bool may_be_whole)
@@ -55,6 +62,9 @@ int mf_sample_read(mf_sample_code *out, json_object *object, const mf_problem *p
     if (!source)
         return mf_invalid(err,
                           "a sample needs its code in completion, solution, generation or code");
+    if (!mf_json_get(object, source->name))
+        return mf_invalid(err, "%s is null; give \"\" to score a missing answer as a failure",
+                          source->name);
     const char *text = mf_json_string(object, source->name);
     if (!text)
         return mf_invalid(err, "%s must be a string; give each sample a row of its own",

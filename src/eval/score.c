@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 /* A sample chooses the name, so their number needs a bound. */
 #define MAX_MODULES 10000
@@ -20,12 +21,21 @@ void mf_scores_free(mf_scores *scores)
     *scores = (mf_scores){0};
 }
 
-const char *mf_task_id(json_object *row)
+const char *mf_id_text(json_object *id)
 {
-    json_object *id = mf_json_get(row, "task_id");
     if (json_object_is_type(id, json_type_string) || json_object_is_type(id, json_type_int))
         return json_object_get_string(id);
     return NULL;
+}
+
+const char *mf_id_key(const char *id)
+{
+    return strncasecmp(id, "mbpp/", strlen("mbpp/")) == 0 ? id + strlen("mbpp/") : id;
+}
+
+const char *mf_task_id(json_object *row)
+{
+    return mf_id_text(mf_json_get(row, "task_id"));
 }
 
 bool mf_row_judged(json_object *row)
@@ -33,28 +43,17 @@ bool mf_row_judged(json_object *row)
     return json_object_is_type(mf_json_get(row, "passed"), json_type_boolean);
 }
 
-static mf_tally *find(const mf_scores *scores, const char *task_id)
-{
-    int64_t at = mf_json_int(scores->index, task_id, -1);
-    return at < 0 ? NULL : &scores->items[at];
-}
-
-const mf_tally *mf_scores_find(const mf_scores *scores, const char *task_id)
-{
-    return find(scores, task_id);
-}
-
 static mf_tally *find_or_add(mf_scores *scores, const char *task_id)
 {
-    mf_tally *tally = find(scores, task_id);
-    if (tally)
-        return tally;
+    int64_t at = mf_json_int(scores->index, mf_id_key(task_id), -1);
+    if (at >= 0)
+        return &scores->items[at];
     if (!scores->index)
         scores->index = json_object_new_object();
-    tally = scores->index ? MF_PUSH(scores->items, scores->count) : NULL;
+    mf_tally *tally = scores->index ? MF_PUSH(scores->items, scores->count) : NULL;
     if (!tally || mf_set_string(&tally->task_id, task_id) < 0)
         return NULL;
-    mf_json_set_int(scores->index, task_id, (int64_t)scores->count - 1);
+    mf_json_set_int(scores->index, mf_id_key(task_id), (int64_t)scores->count - 1);
     return tally;
 }
 

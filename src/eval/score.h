@@ -30,14 +30,16 @@ typedef struct {
 #define mf_auto_scores MF_CLEANUP(mf_scores_free)
 void mf_scores_free(mf_scores *scores);
 
-/* A row's task_id as text, whether it is a string or a number; NULL if it is neither. */
+/* An id as text, whether it is a string or a whole number; NULL if it is neither. */
+const char *mf_id_text(json_object *id);
+/* The same for ids of one problem: EvalPlus says Mbpp/2 where MBPP's own files say 2. */
+const char *mf_id_key(const char *id);
+/* mf_id_text of a row's task_id. */
 const char *mf_task_id(json_object *row);
 /* Whether a result row holds a verdict on its sample, and not a fault of the input or sandbox. */
 bool mf_row_judged(json_object *row);
 /* Counts one result row. Fails only for want of memory. */
 int mf_scores_add(mf_scores *scores, json_object *row, mf_error *err);
-/* NULL if no judged row named it. */
-const mf_tally *mf_scores_find(const mf_scores *scores, const char *task_id);
 /* The problem with the fewest judged samples, which bounds k; NULL if there is none. */
 const mf_tally *mf_scores_fewest(const mf_scores *scores);
 

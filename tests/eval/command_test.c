@@ -117,6 +117,19 @@ Test(command, asserts_run_whatever_the_environment_says)
     assert_member(sh_json(EXAMPLES EVAL "-e PYTHONOPTIMIZE=1 --json"), "passed", "6");
 }
 
+Test(command, a_bad_field_is_not_replaced_by_a_later_one)
+{
+    put("p", "{\"task_id\": 1, \"test_list\": [\"assert f()\"]}");
+    put("s", "{\"task_id\": 1, \"completion\": null, \"code\": \"def f(): return 1\"}\n"
+             "{\"task_id\": 2.0, \"id\": 1, \"completion\": \"\"}\n"
+             "{\"task_id\": 1, \"solution\": null, \"completion\": \"\"}");
+    outcome run = sh("mayfly eval s --problems p --json");
+    assert_exit(run, 125);
+    assert_has(run.err, "line 1: completion is null");
+    assert_has(run.err, "line 2: a sample needs a task_id");
+    assert_member(parsed(run.out), "samples", "1");
+}
+
 Test(command, refuses_bad_problems)
 {
     static const char *const cases[][2] = {

@@ -86,6 +86,15 @@ Test(score, a_fault_is_not_a_wrong_answer)
     cr_expect_lt(mf_scores_pass_at(&scores, 3, false), 0);
 }
 
+Test(score, both_spellings_of_an_mbpp_id_are_one_problem)
+{
+    mf_auto_scores mf_scores scores = {0};
+    mf_json_each(parsed("[{\"task_id\":2,\"passed\":true},{\"task_id\":\"Mbpp/2\",\"passed\":false}]"),
+                 row)
+        cr_assert_eq(mf_scores_add(&scores, row, NULL), 0);
+    cr_expect_float_eq(mf_scores_pass_at(&scores, 2, false), 1, 1e-12);
+}
+
 static bool equal(const char *value, const char *expected, double tolerance)
 {
     mf_auto_json json_object *a = NULL;
