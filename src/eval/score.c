@@ -80,7 +80,7 @@ int mf_scores_add(mf_scores *scores, json_object *row, mf_error *err)
         return mf_no_memory(err);
     bool has_plus = mf_json_get(row, "plus_passed") != NULL;
     bool passed = mf_json_bool(row, has_plus ? "base_passed" : "passed");
-    bool plus_passed = mf_json_bool(row, "plus_passed");
+    bool plus_passed = has_plus ? mf_json_bool(row, "plus_passed") : passed;
     tally->samples++;
     tally->passed += passed;
     tally->plus_passed += plus_passed;

@@ -95,6 +95,16 @@ Test(score, both_spellings_of_an_mbpp_id_are_one_problem)
     cr_expect_float_eq(mf_scores_pass_at(&scores, 2, false), 1, 1e-12);
 }
 
+Test(score, a_problem_without_plus_tests_does_not_fail_them)
+{
+    mf_auto_scores mf_scores scores = {0};
+    mf_json_each(parsed("[{\"task_id\":1,\"passed\":true},"
+                        "{\"task_id\":2,\"passed\":false,\"base_passed\":true,\"plus_passed\":false}]"),
+                 row)
+        cr_assert_eq(mf_scores_add(&scores, row, NULL), 0);
+    cr_expect_float_eq(mf_scores_pass_at(&scores, 1, true), 0.5, 1e-12);
+}
+
 static bool equal(const char *value, const char *expected, double tolerance)
 {
     mf_auto_json json_object *a = NULL;
