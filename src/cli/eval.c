@@ -263,7 +263,7 @@ int cli_eval(cli_args *args)
     if (!output || !about || !settings)
         return cli_failf("out of memory");
     run->output = args->output ? args->output : output;
-    mf_json_set_string(settings, "problems", self.problems.sha256);
+    mf_json_set_string(settings, "problems", self.problems.digest.hex);
     mf_json_set_bool(settings, "canonical", args->canonical);
 
     if (mf_evaluator_check(self.evaluator, run->client, args->cancel, &err) < 0)

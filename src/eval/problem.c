@@ -1,10 +1,7 @@
 #include "eval/problem.h"
 
-#include "base/codec.h"
 #include "eval/formats.h"
 #include "eval/score.h"
-
-#include <string.h>
 
 typedef struct {
     mf_problems *problems;
@@ -28,14 +25,6 @@ bool mf_problem_has_plus(const mf_problem *problem)
     return problem->method == MF_BY_REFERENCE || problem->plus_tests.len > 0;
 }
 
-static void chain_hash(mf_problems *problems, const mf_record *record)
-{
-    char both[2 * MF_SHA256_HEX] = "";
-    memcpy(both, problems->sha256, MF_SHA256_HEX);
-    mf_sha256_hex(both + MF_SHA256_HEX, record->text.data, record->text.len);
-    mf_sha256_hex(problems->sha256, both, sizeof both);
-}
-
 static int add(void *context, json_object *object, const mf_record *record, mf_error *err)
 {
     const loading *load = context;
@@ -54,7 +43,7 @@ static int add(void *context, json_object *object, const mf_record *record, mf_e
     if (!mf_strv_has(&problems->formats, problem->format) &&
         mf_strv_add(&problems->formats, problem->format) < 0)
         return mf_no_memory(err);
-    chain_hash(problems, record);
+    mf_digest_add(&problems->digest, record->text.data, record->text.len);
     return 0;
 }
 

@@ -1,6 +1,7 @@
 /* Problem files in each known format, read into one shape. */
 #pragma once
 
+#include "batch/digest.h"
 #include "batch/records.h"
 #include "eval/language.h"
 #include "sandbox/job.h"
@@ -45,7 +46,7 @@ typedef struct {
     size_t count;
     json_object *index;
     mf_strv formats;
-    char sha256[65]; /* of the records, so gzip does not change it */
+    mf_digest digest; /* of the records, so gzip does not change it */
 } mf_problems;
 
 /* `language` is -l or NULL, for problems that name none. Free *out even after a failure. */

@@ -3,8 +3,8 @@
 #include "batch/runfile.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
 /* The normal distribution's 97.5th percentile. */
@@ -177,10 +177,8 @@ static void set_intervals(json_object *out, const mf_scores *scores, const mf_ks
 {
     for (size_t i = 0; i < ks->count; i++) {
         double mean = mf_scores_pass_at(scores, ks->values[i], plus);
-        char key[40];
-        snprintf(key, sizeof key, "%spass@%" PRId64, plus ? "plus_" : "", ks->values[i]);
         if (mean >= 0)
-            mf_json_set(out, key, interval(scores, ks->values[i], plus, mean));
+            mf_json_set(out, mf_score_name(ks->values[i], plus).text, interval(scores, ks->values[i], plus, mean));
     }
 }
 
@@ -211,23 +209,6 @@ static json_object *batch_scores(const mf_counts *counts)
     return out;
 }
 
-static json_object *commonest_first(json_object *counts)
-{
-    json_object *sorted = json_object_new_object();
-    for (int left = json_object_object_length(counts); left > 0; left--) {
-        const char *best = "";
-        int64_t most = 0;
-        mf_json_members(counts, member) {
-            if (json_object_get_int64(member.val) > most && !mf_json_get(sorted, member.key)) {
-                best = member.key;
-                most = json_object_get_int64(member.val);
-            }
-        }
-        mf_json_set_int(sorted, best, most);
-    }
-    return sorted;
-}
-
 static void set_sources(json_object *out, const mf_report_run *run)
 {
     mf_auto_strv mf_strv files = {0};
@@ -250,7 +231,7 @@ static void set_sources(json_object *out, const mf_report_run *run)
 json_object *mf_report_summary(const mf_report *report, const mf_report_run *run)
 {
     json_object *out = run->is_eval ? eval_scores(report, run) : batch_scores(&run->counts);
-    mf_json_set(out, "failures", commonest_first(run->failures));
+    mf_json_set(out, "failures", mf_commonest(run->failures, INT_MAX));
     mf_json_set_string(out, "name", run->name.data);
     mf_json_set_bool(out, "complete", !run->incomplete);
     mf_json_set(out, "notes", mf_json_new_strings(&run->notes));

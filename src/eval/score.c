@@ -145,21 +145,26 @@ double mf_scores_pass_at(const mf_scores *scores, int64_t k, bool plus)
     return sum / (double)scores->count;
 }
 
+mf_score_key mf_score_name(int64_t k, bool plus)
+{
+    mf_score_key key;
+    snprintf(key.text, sizeof key.text, "%spass@%" PRId64, plus ? "plus_" : "", k);
+    return key;
+}
+
 static void set_rates(json_object *out, const mf_scores *scores, const mf_ks *ks, bool plus)
 {
     for (size_t i = 0; i < ks->count; i++) {
         double rate = mf_scores_pass_at(scores, ks->values[i], plus);
-        char key[40];
-        snprintf(key, sizeof key, "%spass@%" PRId64, plus ? "plus_" : "", ks->values[i]);
         if (rate >= 0)
-            mf_json_set(out, key, mf_json_new_decimal(rate, 12));
+            mf_json_set(out, mf_score_name(ks->values[i], plus).text, mf_json_new_decimal(rate, 12));
     }
 }
 
-static json_object *commonest(json_object *counts)
+json_object *mf_commonest(json_object *counts, int kept)
 {
     json_object *top = json_object_new_object();
-    for (int i = 0; top && i < SHOWN_MODULES; i++) {
+    for (int i = 0; top && i < kept; i++) {
         const char *best = NULL;
         int64_t most = 0;
         mf_json_members(counts, member) {
@@ -169,8 +174,9 @@ static json_object *commonest(json_object *counts)
                 most = count;
             }
         }
-        if (best)
-            mf_json_set_int(top, best, most);
+        if (!best)
+            break;
+        mf_json_set_int(top, best, most);
     }
     return top;
 }
@@ -187,6 +193,6 @@ json_object *mf_scores_to_json(const mf_scores *scores, const mf_ks *ks)
         mf_json_set_int(out, "plus_passed", scores->plus_passed);
     mf_json_set_int(out, "problems", (int64_t)scores->count);
     mf_json_set_int(out, "unjudged", scores->unjudged);
-    mf_json_set(out, "missing_modules", commonest(scores->missing_modules));
+    mf_json_set(out, "missing_modules", mf_commonest(scores->missing_modules, SHOWN_MODULES));
     return out;
 }

@@ -54,3 +54,11 @@ double mf_scores_pass_at(const mf_scores *scores, int64_t k, bool plus);
  * "unjudged", and "missing_modules", commonest first.
  */
 json_object *mf_scores_to_json(const mf_scores *scores, const mf_ks *ks);
+/* A new object with the `kept` largest of these counts, largest first. */
+json_object *mf_commonest(json_object *counts, int kept);
+
+typedef struct {
+    char text[40];
+} mf_score_key;
+/* "pass@K" or "plus_pass@K" */
+mf_score_key mf_score_name(int64_t k, bool plus);
