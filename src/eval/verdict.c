@@ -231,6 +231,9 @@ json_object *mf_verdict(const mf_trial *trial, const mf_result *result)
     mayfly_status status = result->status;
     if (status == MAYFLY_INVALID || status == MAYFLY_CANCELLED || status == MAYFLY_SANDBOX_ERROR)
         return unjudged(status, result->error.message);
+    /* The image lacks the interpreter, so the sample never ran. */
+    if (status == MAYFLY_FAILED && result->error.code == MAYFLY_ENOTFOUND)
+        return unjudged(MAYFLY_INVALID, result->error.message);
     if (status == MAYFLY_SIGNALED && result->signal == SIGPROF)
         status = MAYFLY_TIMEOUT;
     mf_evidence evidence = mf_evidence_read(result, trial->nonce);

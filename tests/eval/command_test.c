@@ -130,6 +130,16 @@ Test(command, a_bad_field_is_not_replaced_by_a_later_one)
     assert_member(parsed(run.out), "samples", "1");
 }
 
+Test(command, a_missing_interpreter_is_not_a_wrong_answer)
+{
+    put("p", "{\"task_id\": 1, \"tests\": [{\"expected\": \"1\"}], \"canonical_solution\": "
+             "\"print(1)\"}");
+    outcome run = sh("mayfly eval --canonical --problems p -e PATH=/absent --json");
+    assert_exit(run, 125);
+    assert_has(run.err, "no such program");
+    assert_member(parsed(run.out), "samples", "0");
+}
+
 Test(command, refuses_bad_problems)
 {
     static const char *const cases[][2] = {
