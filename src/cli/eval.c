@@ -86,6 +86,9 @@ static int check_arguments(evaluation *self, mf_error *err)
                           "--canonical judges the problems' own solutions, so give no samples");
     if (!args->canonical && args->operands.count != 1)
         return mf_invalid(err, "eval takes one file of samples, or --canonical");
+    struct stat file;
+    if (args->canonical && stat(args->problems, &file) == 0 && S_ISFIFO(file.st_mode))
+        return mf_invalid(err, "--canonical reads the problems twice; give a file, not a pipe");
     if (strcmp(args->problems, "-") == 0 &&
         (args->canonical || strcmp(args->operands.items[0], "-") == 0))
         return mf_invalid(err, "standard input can be read only once; give --problems a file");

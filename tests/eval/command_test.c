@@ -164,4 +164,5 @@ Test(command, refuses_bad_problems)
         assert_exit(run, 125);
         assert_has(run.err, cases[i][1]);
     }
+    assert_has(sh("mayfly eval --canonical --problems <(cat p)").err, "not a pipe");
 }
