@@ -145,6 +145,7 @@ Test(command, refuses_bad_problems)
     static const char *const cases[][2] = {
         {"", "holds no problems"},
         {"{\"prompt\": \"\", \"test\": \"x\"}", "line 1: a problem needs a task_id"},
+        {"{\"task_id\": 1.0, \"test_list\": [\"x\"]}", "digits with no point"},
         {"{\"task_id\": 1, \"completion\": \"\"}", "not a problem in a known format"},
         {"{\"task_id\": 1, \"test_list\": []}", "needs a test_list that is not empty"},
         {"{\"task_id\": 1, \"test_list\": \"['assert f()']\"}", "a list inside a string"},
