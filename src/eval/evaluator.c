@@ -200,7 +200,8 @@ static int find_problem(const mf_problem **out, const mf_evaluator *self, json_o
 {
     json_object *id = mf_problem_id(row);
     if (!id)
-        return mf_invalid(err, "a sample needs a task_id, which is a string or digits with no point");
+        return mf_invalid(err,
+                          "a sample needs a task_id, which is a string or digits with no point");
     if (id != mf_json_get(row, "task_id"))
         mf_json_set(row, "task_id", json_object_get(id));
     *out = mf_problems_find(self->problems, json_object_get_string(id));

@@ -31,7 +31,8 @@ static int add(void *context, json_object *object, const mf_record *record, mf_e
     mf_problems *problems = load->problems;
     const char *id = json_object_get_string(mf_problem_id(object));
     if (!id)
-        return mf_invalid(err, "a problem needs a task_id, which is a string or digits with no point");
+        return mf_invalid(err,
+                          "a problem needs a task_id, which is a string or digits with no point");
     if (mf_problems_find(problems, id))
         return mf_invalid(err, "there are two problems called %.200s", id);
     mf_problem *problem = MF_PUSH(problems->items, problems->count);

@@ -178,7 +178,8 @@ static void set_intervals(json_object *out, const mf_scores *scores, const mf_ks
     for (size_t i = 0; i < ks->count; i++) {
         double mean = mf_scores_pass_at(scores, ks->values[i], plus);
         if (mean >= 0)
-            mf_json_set(out, mf_score_name(ks->values[i], plus).text, interval(scores, ks->values[i], plus, mean));
+            mf_json_set(out, mf_score_name(ks->values[i], plus).text,
+                        interval(scores, ks->values[i], plus, mean));
     }
 }
 

@@ -157,7 +157,8 @@ static void set_rates(json_object *out, const mf_scores *scores, const mf_ks *ks
     for (size_t i = 0; i < ks->count; i++) {
         double rate = mf_scores_pass_at(scores, ks->values[i], plus);
         if (rate >= 0)
-            mf_json_set(out, mf_score_name(ks->values[i], plus).text, mf_json_new_decimal(rate, 12));
+            mf_json_set(out, mf_score_name(ks->values[i], plus).text,
+                        mf_json_new_decimal(rate, 12));
     }
 }
 

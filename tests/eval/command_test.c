@@ -55,10 +55,9 @@ Test(command, shards_have_their_own_files)
 Test(command, results_can_be_judged_again)
 {
     assert_exit(sh(EXAMPLES EVAL "-o first"), 0);
-    json_object *row =
-        sh_json("sed -i 's/import numpy/import itertools; "
-                "return [*itertools.accumulate(numbers)]/' first; "
-                "mayfly eval first --problems problems.jsonl -o - | sed -n 5p");
+    json_object *row = sh_json("sed -i 's/import numpy/import itertools; "
+                               "return [*itertools.accumulate(numbers)]/' first; "
+                               "mayfly eval first --problems problems.jsonl -o - | sed -n 5p");
     assert_member(row, "result", "passed");
     assert_lacks(mf_json_text(row, NULL), "missing_module");
     assert_lacks(mf_json_text(row, NULL), "traceback");

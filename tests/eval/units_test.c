@@ -89,8 +89,8 @@ Test(score, a_fault_is_not_a_wrong_answer)
 Test(score, both_spellings_of_an_mbpp_id_are_one_problem)
 {
     mf_auto_scores mf_scores scores = {0};
-    mf_json_each(parsed("[{\"task_id\":2,\"passed\":true},{\"task_id\":\"Mbpp/2\",\"passed\":false}]"),
-                 row)
+    mf_json_each(
+        parsed("[{\"task_id\":2,\"passed\":true},{\"task_id\":\"Mbpp/2\",\"passed\":false}]"), row)
         cr_assert_eq(mf_scores_add(&scores, row, NULL), 0);
     cr_expect_float_eq(mf_scores_pass_at(&scores, 2, false), 1, 1e-12);
 }
@@ -98,9 +98,10 @@ Test(score, both_spellings_of_an_mbpp_id_are_one_problem)
 Test(score, a_problem_without_plus_tests_does_not_fail_them)
 {
     mf_auto_scores mf_scores scores = {0};
-    mf_json_each(parsed("[{\"task_id\":1,\"passed\":true},"
-                        "{\"task_id\":2,\"passed\":false,\"base_passed\":true,\"plus_passed\":false}]"),
-                 row)
+    mf_json_each(
+        parsed("[{\"task_id\":1,\"passed\":true},"
+               "{\"task_id\":2,\"passed\":false,\"base_passed\":true,\"plus_passed\":false}]"),
+        row)
         cr_assert_eq(mf_scores_add(&scores, row, NULL), 0);
     cr_expect_float_eq(mf_scores_pass_at(&scores, 1, true), 0.5, 1e-12);
 }

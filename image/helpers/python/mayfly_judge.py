@@ -206,7 +206,8 @@ class Judge:
     def run_tests(self, file: str, source: bytes, functions: set[str]) -> None:
         if self.entry and not self.entry.isidentifier():
             # An expression, such as Solution().solve, needs a name before it can be guarded.
-            self.space[self.entry] = eval(self.compile(file, self.entry.encode(), "eval"), self.space)
+            expression = self.compile(file, self.entry.encode(), "eval")
+            self.space[self.entry] = eval(expression, self.space)
             source = source.replace(
                 f"check({self.entry})".encode(), f"check(globals()[{self.entry!r}])".encode()
             )
