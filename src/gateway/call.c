@@ -15,39 +15,39 @@ const char *mf_decision_name(mf_decision decision)
     return names[decision];
 }
 
-mf_call mf_call_new(const mf_caller *caller, const char *route, const mf_cancel *cancel)
+mf_tool_call mf_tool_call_new(const mf_caller *caller, const char *route, const mf_cancel *cancel)
 {
-    return (mf_call){.caller = caller,
-                     .route = route,
-                     .tool = MF_TOOL_COUNT,
-                     .job = MF_JOB,
-                     .queue_ms = MF_QUEUE_WAIT_MS,
-                     .cancel = cancel,
-                     .result = MF_RESULT};
+    return (mf_tool_call){.caller = caller,
+                          .route = route,
+                          .tool = MF_TOOL_COUNT,
+                          .job = MF_JOB,
+                          .queue_ms = MF_QUEUE_WAIT_MS,
+                          .cancel = cancel,
+                          .result = MF_RESULT};
 }
 
-void mf_call_free(mf_call *call)
+void mf_tool_call_free(mf_tool_call *call)
 {
     mf_job_free(&call->job);
     mf_result_free(&call->result);
     free(call->path);
 }
 
-bool mf_call_refused(const mf_call *call)
+bool mf_tool_call_refused(const mf_tool_call *call)
 {
     return call->decision > MF_APPROVED;
 }
 
-void mf_call_refuse(mf_call *call, mf_decision decision, const mf_error *why)
+void mf_tool_call_refuse(mf_tool_call *call, mf_decision decision, const mf_error *why)
 {
-    if (mf_call_refused(call))
+    if (mf_tool_call_refused(call))
         return;
     call->decision = decision;
     mf_result_fail(&call->result, why);
 }
 
 /* Tells a job that asks for what was not granted from one that is malformed. */
-static bool reads_without_grants(mf_call *call, json_object *object, const mf_job *base)
+static bool reads_without_grants(mf_tool_call *call, json_object *object, const mf_job *base)
 {
     mf_auto_json json_object *rest = mf_json_copy(object);
     if (!json_object_is_type(rest, json_type_object))
@@ -70,7 +70,7 @@ static int order_packages(mf_strv *packages, const mf_strv *granted, mf_error *e
     return 0;
 }
 
-int mf_call_read_job(mf_call *call, json_object *object)
+int mf_tool_call_read_job(mf_tool_call *call, json_object *object)
 {
     const mf_grant *grant = call->caller->grant;
     const mf_job *base = mf_json_get(object, "session") ? &grant->in_session : &grant->base;
@@ -80,11 +80,12 @@ int mf_call_read_job(mf_call *call, json_object *object)
     if (mf_job_from_json(&call->job, object, base, &err) == 0 &&
         order_packages(&call->job.pip, &base->pip, &err) == 0)
         return 0;
-    mf_call_refuse(call, reads_without_grants(call, object, base) ? MF_DENIED : MF_MALFORMED, &err);
+    mf_tool_call_refuse(call, reads_without_grants(call, object, base) ? MF_DENIED : MF_MALFORMED,
+                        &err);
     return -1;
 }
 
-unsigned mf_call_tools(const mf_call *call)
+unsigned mf_tool_call_tools(const mf_tool_call *call)
 {
     const mf_job *job = &call->job;
     unsigned tools = MF_TOOL(call->tool);

@@ -49,21 +49,21 @@ typedef struct {
     const char *runtime;
     mf_result result; /* for a refusal, `invalid` with the reason */
     mf_session_id started;
-} mf_call;
+} mf_tool_call;
 
-#define mf_auto_call MF_CLEANUP(mf_call_free)
+#define mf_auto_tool_call MF_CLEANUP(mf_tool_call_free)
 
-mf_call mf_call_new(const mf_caller *caller, const char *route, const mf_cancel *cancel);
-void mf_call_free(mf_call *call);
+mf_tool_call mf_tool_call_new(const mf_caller *caller, const char *route, const mf_cancel *cancel);
+void mf_tool_call_free(mf_tool_call *call);
 
 /* Only the first refusal counts. The call must still go through the gate, to be audited. */
-void mf_call_refuse(mf_call *call, mf_decision decision, const mf_error *why);
-bool mf_call_refused(const mf_call *call);
+void mf_tool_call_refuse(mf_tool_call *call, mf_decision decision, const mf_error *why);
+bool mf_tool_call_refused(const mf_tool_call *call);
 
 /* Reads a job's JSON form on top of the caller's grant, or refuses the call. */
-int mf_call_read_job(mf_call *call, json_object *object);
+int mf_tool_call_read_job(mf_tool_call *call, json_object *object);
 /* The tools that it amounts to: a job that brings files also writes files, and so on. */
-unsigned mf_call_tools(const mf_call *call);
+unsigned mf_tool_call_tools(const mf_tool_call *call);
 
 /* Adds a glob for exactly this clean path, followed by `suffix`. */
 int mf_collect_path(mf_job *job, const char *path, const char *suffix);

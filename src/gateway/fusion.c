@@ -19,7 +19,7 @@ static int read_seconds(int64_t *ms, json_object *request, const char *key, mf_e
     return *ms ? 0 : mf_invalid(err, "%s must be more than 0", key);
 }
 
-static int read_limits(mf_call *call, json_object *request, const mf_runtimes *runtimes,
+static int read_limits(mf_tool_call *call, json_object *request, const mf_runtimes *runtimes,
                        mf_error *err)
 {
     mf_job *job = &call->job;
@@ -81,7 +81,7 @@ static int read_wanted(mf_job *job, json_object *list, mf_error *err)
     return 0;
 }
 
-static int read_request(mf_call *call, json_object *request, const mf_runtimes *runtimes,
+static int read_request(mf_tool_call *call, json_object *request, const mf_runtimes *runtimes,
                         mf_error *err)
 {
     if (!mf_json_string(request, "code") || !mf_json_string(request, "language"))
@@ -90,7 +90,7 @@ static int read_request(mf_call *call, json_object *request, const mf_runtimes *
     static const char *const same_fields[] = {"code", "language", "stdin"};
     for (size_t i = 0; i < MF_COUNT(same_fields); i++)
         mf_json_set(job, same_fields[i], json_object_get(mf_json_get(request, same_fields[i])));
-    if (mf_call_read_job(call, job) < 0)
+    if (mf_tool_call_read_job(call, job) < 0)
         return 0;
     /* The protocol has no way to say that output was too long. */
     call->job.drop_excess = true;
@@ -100,11 +100,11 @@ static int read_request(mf_call *call, json_object *request, const mf_runtimes *
     return read_wanted(&call->job, mf_json_get(request, "fetch_files"), err);
 }
 
-void mf_fusion_read(mf_call *call, json_object *request, const mf_runtimes *runtimes)
+void mf_fusion_read(mf_tool_call *call, json_object *request, const mf_runtimes *runtimes)
 {
     mf_error err;
     if (read_request(call, request, runtimes, &err) < 0)
-        mf_call_refuse(call, MF_MALFORMED, &err);
+        mf_tool_call_refuse(call, MF_MALFORMED, &err);
 }
 
 static json_object *seconds(int64_t us)
@@ -162,7 +162,7 @@ static json_object *fetched(const mf_result *result, json_object *wanted)
     return files;
 }
 
-json_object *mf_fusion_reply(const mf_call *call, json_object *wanted)
+json_object *mf_fusion_reply(const mf_tool_call *call, json_object *wanted)
 {
     const mf_result *result = &call->result;
     bool broken = result->status >= MAYFLY_CANCELLED;

@@ -4,6 +4,6 @@
 #include "gateway/call.h"
 
 /* Builds the call's job, or refuses the call. */
-void mf_fusion_read(mf_call *call, json_object *request, const mf_runtimes *runtimes);
+void mf_fusion_read(mf_tool_call *call, json_object *request, const mf_runtimes *runtimes);
 /* For a call that ran. `wanted` is the request's fetch_files. */
-json_object *mf_fusion_reply(const mf_call *call, json_object *wanted);
+json_object *mf_fusion_reply(const mf_tool_call *call, json_object *wanted);

@@ -114,7 +114,7 @@ void mf_gate_close(mf_gate *gate)
 int mf_gate_warm_up(mf_gate *gate, const mf_cancel *cancel, mf_error *err)
 {
     mf_caller caller = {.grant = gate->fixed ? gate->fixed : gate->grants};
-    mf_auto_call mf_call call = mf_call_new(&caller, NULL, cancel);
+    mf_auto_tool_call mf_tool_call call = mf_tool_call_new(&caller, NULL, cancel);
     if (mf_job_copy(&call.job, &caller.grant->base, err) < 0)
         return -1;
     if (mf_strv_add(&call.job.argv, "true") < 0)
@@ -185,7 +185,7 @@ mf_decision mf_gate_identify(mf_caller *caller, const mf_gate *gate, mf_error *e
 }
 
 /* A caller may well paste a token or a secret into an argument. */
-static int mask_record(const mf_gate *gate, const mf_call *call, json_object *record)
+static int mask_record(const mf_gate *gate, const mf_tool_call *call, json_object *record)
 {
     const mf_job *settings = gate->options.settings;
     const char *tokens[] = {gate->options.token, call->caller->auth ? call->caller->token : NULL};
@@ -206,7 +206,7 @@ static int mask_record(const mf_gate *gate, const mf_call *call, json_object *re
     return 0;
 }
 
-static int write_record(mf_gate *gate, const mf_call *call, json_object *record)
+static int write_record(mf_gate *gate, const mf_tool_call *call, json_object *record)
 {
     mf_error err = {MAYFLY_ESYSTEM, "out of memory"};
     if (mask_record(gate, call, record) == 0 && mf_audit_write(gate->audit, record, &err) == 0)
@@ -215,49 +215,49 @@ static int write_record(mf_gate *gate, const mf_call *call, json_object *record)
     return -1;
 }
 
-static void audit_start(mf_gate *gate, mf_call *call, const char *id)
+static void audit_start(mf_gate *gate, mf_tool_call *call, const char *id)
 {
     mf_auto_json json_object *record =
         mf_record_request(call, id, "start", gate->policy.audit_code ? MF_WITH_CODE : MF_DIGESTS);
     mf_json_set_string(record, "decision", mf_decision_name(call->decision));
-    if (mf_call_refused(call))
+    if (mf_tool_call_refused(call))
         mf_json_set_string(record, "reason", call->result.error.message);
     if (write_record(gate, call, record) < 0)
-        mf_call_refuse(call, MF_NOT_AUDITED,
-                       &(mf_error){MAYFLY_ESYSTEM, "the call was not run, because the server "
-                                                   "cannot write its audit log"});
+        mf_tool_call_refuse(call, MF_NOT_AUDITED,
+                            &(mf_error){MAYFLY_ESYSTEM, "the call was not run, because the server "
+                                                        "cannot write its audit log"});
 }
 
-static void audit_end(mf_gate *gate, const mf_call *call, const char *id, int64_t elapsed_us)
+static void audit_end(mf_gate *gate, const mf_tool_call *call, const char *id, int64_t elapsed_us)
 {
     mf_auto_json json_object *record = mf_record_outcome(call, id, elapsed_us);
     write_record(gate, call, record);
 }
 
 /* Returns the lease that the call holds, or NULL. */
-static mf_lease *apply_policy(mf_gate *gate, mf_call *call)
+static mf_lease *apply_policy(mf_gate *gate, mf_tool_call *call)
 {
     const mf_caller *caller = call->caller;
     mf_lease *lease = NULL;
     mf_error err;
     /* Over standard input, one token serves for as long as the process runs. */
     if (caller->claims && mf_jwt_expired(caller->claims))
-        mf_call_refuse(call, MF_UNAUTHENTICATED,
-                       &(mf_error){MAYFLY_EINVALID, "the token has expired"});
-    if (!mf_call_refused(call))
+        mf_tool_call_refuse(call, MF_UNAUTHENTICATED,
+                            &(mf_error){MAYFLY_EINVALID, "the token has expired"});
+    if (!mf_tool_call_refused(call))
         mf_rules_check_tools(call);
-    if (!mf_call_refused(call) && call->job.session &&
+    if (!mf_tool_call_refused(call) && call->job.session &&
         mf_leases_find(&lease, &gate->leases, caller, call->job.session, &err) < 0)
-        mf_call_refuse(call, MF_DENIED, &err);
-    if (!mf_call_refused(call))
+        mf_tool_call_refuse(call, MF_DENIED, &err);
+    if (!mf_tool_call_refused(call))
         mf_rules_check_job(call, gate->client, lease ? lease->runtime : NULL);
-    if (!mf_call_refused(call) && call->tool == MF_START_SESSION &&
+    if (!mf_tool_call_refused(call) && call->tool == MF_START_SESSION &&
         mf_leases_reserve(&lease, &gate->leases, caller, &err) < 0)
-        mf_call_refuse(call, MF_DENIED, &err);
+        mf_tool_call_refuse(call, MF_DENIED, &err);
     return lease;
 }
 
-static void seek_approval(const mf_gate *gate, mf_call *call, const char *id)
+static void seek_approval(const mf_gate *gate, mf_tool_call *call, const char *id)
 {
     mf_auto_json json_object *question = mf_record_request(call, id, "approval", MF_IN_FULL);
     mf_error err;
@@ -266,10 +266,10 @@ static void seek_approval(const mf_gate *gate, mf_call *call, const char *id)
         return;
     }
     mf_error_prefix(&err, "the call needs approval and did not get it");
-    mf_call_refuse(call, MF_NOT_APPROVED, &err);
+    mf_tool_call_refuse(call, MF_NOT_APPROVED, &err);
 }
 
-static int perform(mf_gate *gate, mf_call *call, mf_error *err)
+static int perform(mf_gate *gate, mf_tool_call *call, mf_error *err)
 {
     if (call->tool == MF_END_SESSION)
         return mf_session_stop(gate->client, call->job.session, err);
@@ -282,7 +282,7 @@ static int perform(mf_gate *gate, mf_call *call, mf_error *err)
 }
 
 /* A session has its container already, and runs one call at a time, so it needs no worker. */
-static int run_in_turn(mf_gate *gate, mf_call *call, mf_error *err)
+static int run_in_turn(mf_gate *gate, mf_tool_call *call, mf_error *err)
 {
     if (call->job.session)
         return perform(gate, call, err);
@@ -298,19 +298,19 @@ static int run_in_turn(mf_gate *gate, mf_call *call, mf_error *err)
     return status;
 }
 
-void mf_gate_call(mf_gate *gate, mf_call *call)
+void mf_gate_call(mf_gate *gate, mf_tool_call *call)
 {
     int64_t began_us = mf_now_us();
     char id[48];
     snprintf(id, sizeof id, "%s-%llu", gate->run_id, ++gate->calls);
 
     mf_lease *lease = apply_policy(gate, call);
-    if (!mf_call_refused(call) && mf_rules_want_approval(call))
+    if (!mf_tool_call_refused(call) && mf_rules_want_approval(call))
         seek_approval(gate, call, id);
     if (gate->audit)
         audit_start(gate, call, id);
     mf_error err;
-    if (!mf_call_refused(call) && run_in_turn(gate, call, &err) < 0)
+    if (!mf_tool_call_refused(call) && run_in_turn(gate, call, &err) < 0)
         mf_result_fail(&call->result, &err);
     if (lease)
         mf_leases_release(&gate->leases, lease, call);

@@ -37,4 +37,4 @@ void mf_gate_metrics(mf_buf *out, mf_gate *gate);
 /* Fills in the caller from its `token`. Returns MF_ALLOWED, or a refusal with its reason. */
 mf_decision mf_gate_identify(mf_caller *caller, const mf_gate *gate, mf_error *err);
 /* Decides the call, runs it on this thread if it may, and fills in what became of it. */
-void mf_gate_call(mf_gate *gate, mf_call *call);
+void mf_gate_call(mf_gate *gate, mf_tool_call *call);

@@ -45,10 +45,11 @@ static void refuse(visit *self, unsigned status, mf_decision decision, const cha
     mf_request_fail(request, status, message);
     if (!self->route || !self->route->is_call)
         return;
-    mf_auto_call mf_call call = mf_call_new(&request->caller, self->route->path, NULL);
+    mf_auto_tool_call mf_tool_call call =
+        mf_tool_call_new(&request->caller, self->route->path, NULL);
     mf_error why;
     mf_error_set(&why, MAYFLY_EINVALID, "%s", message);
-    mf_call_refuse(&call, decision, &why);
+    mf_tool_call_refuse(&call, decision, &why);
     mf_gate_call(request->service->gate, &call);
 }
 

@@ -81,9 +81,9 @@ int mf_leases_find(mf_lease **out, mf_leases *leases, const mf_caller *caller, c
                            "start another");
 }
 
-void mf_leases_release(mf_leases *leases, mf_lease *lease, const mf_call *call)
+void mf_leases_release(mf_leases *leases, mf_lease *lease, const mf_tool_call *call)
 {
-    bool ran = !mf_call_refused(call) && !call->shed;
+    bool ran = !mf_tool_call_refused(call) && !call->shed;
     mayfly_code problem = call->result.error.code;
     pthread_mutex_lock(&leases->lock);
     if (call->tool == MF_START_SESSION) {

@@ -29,7 +29,7 @@ int mf_leases_reserve(mf_lease **out, mf_leases *leases, const mf_caller *caller
 int mf_leases_find(mf_lease **out, mf_leases *leases, const mf_caller *caller, const char *id,
                    mf_error *err);
 /* Lets go of it, noting whether the call started, used or ended the session. */
-void mf_leases_release(mf_leases *leases, mf_lease *lease, const mf_call *call);
+void mf_leases_release(mf_leases *leases, mf_lease *lease, const mf_tool_call *call);
 size_t mf_leases_count(mf_leases *leases);
 /* Stops every session. No lease may be held. */
 void mf_leases_close(mf_leases *leases, mf_client *client);

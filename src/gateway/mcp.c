@@ -179,14 +179,14 @@ static json_object *call_tool(const request *req)
     json_object *arguments = mf_json_get(req->params, "arguments");
     const char *name = "";
     mf_error err;
-    mf_auto_call mf_call call =
-        mf_call_new(exchange->caller, exchange->over_http ? "/mcp" : "stdio", cancel_of(req));
+    mf_auto_tool_call mf_tool_call call =
+        mf_tool_call_new(exchange->caller, exchange->over_http ? "/mcp" : "stdio", cancel_of(req));
     if (mf_json_want_string(&name, mf_json_get(req->params, "name"), "name", NULL) == 0)
         call.tool = mf_tool_find(name);
     if (call.tool == MF_TOOL_COUNT) {
         call.unknown_tool = name;
         mf_error_set(&err, MAYFLY_EINVALID, "there is no such tool");
-        mf_call_refuse(&call, MF_MALFORMED, &err);
+        mf_tool_call_refuse(&call, MF_MALFORMED, &err);
     } else {
         mf_rules_check_tools(&call);
         mf_tools_read(&call, req->mcp->tools, arguments);

@@ -3,12 +3,12 @@
 static const int64_t bucket_ms[MF_DURATION_BUCKETS] = {5,   10,   25,   100,   250,
                                                        500, 1000, 5000, 15000, 60000};
 
-void mf_metrics_add(mf_metrics *metrics, const mf_call *call, int64_t elapsed_us)
+void mf_metrics_add(mf_metrics *metrics, const mf_tool_call *call, int64_t elapsed_us)
 {
     metrics->decisions[call->decision]++;
     if (call->shed)
         metrics->shed++;
-    if (call->shed || mf_call_refused(call))
+    if (call->shed || mf_tool_call_refused(call))
         return;
     metrics->statuses[call->result.status]++;
     size_t bucket = 0;

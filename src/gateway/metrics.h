@@ -14,6 +14,6 @@ typedef struct {
     atomic_ullong durations[MF_DURATION_BUCKETS + 1], total_us;
 } mf_metrics;
 
-void mf_metrics_add(mf_metrics *metrics, const mf_call *call, int64_t elapsed_us);
+void mf_metrics_add(mf_metrics *metrics, const mf_tool_call *call, int64_t elapsed_us);
 void mf_metrics_write(mf_buf *out, mf_metrics *metrics);
 void mf_metrics_write_gauge(mf_buf *out, const char *name, const char *help, size_t value);

@@ -20,7 +20,7 @@ static void set_time(json_object *record)
     mf_json_set_string(record, "time", text);
 }
 
-static json_object *new_record(const mf_call *call, const char *id, const char *event)
+static json_object *new_record(const mf_tool_call *call, const char *id, const char *event)
 {
     const mf_caller *caller = call->caller;
     json_object *record = json_object_new_object();
@@ -68,7 +68,7 @@ static void append(json_object *object, const char *key, json_object *item)
     mf_json_push(list ? list : mf_json_set(object, key, json_object_new_array()), item);
 }
 
-static void describe_contents(json_object *request, const mf_call *call, mf_detail detail)
+static void describe_contents(json_object *request, const mf_tool_call *call, mf_detail detail)
 {
     const mf_job *job = &call->job;
     bool full = detail == MF_IN_FULL;
@@ -89,7 +89,7 @@ static void describe_contents(json_object *request, const mf_call *call, mf_deta
     }
 }
 
-static json_object *describe(const mf_call *call, mf_detail detail)
+static json_object *describe(const mf_tool_call *call, mf_detail detail)
 {
     const mf_job *job = &call->job;
     json_object *request = json_object_new_object();
@@ -110,7 +110,7 @@ static json_object *describe(const mf_call *call, mf_detail detail)
     return request;
 }
 
-json_object *mf_record_request(const mf_call *call, const char *id, const char *event,
+json_object *mf_record_request(const mf_tool_call *call, const char *id, const char *event,
                                mf_detail detail)
 {
     json_object *record = new_record(call, id, event);
@@ -118,9 +118,9 @@ json_object *mf_record_request(const mf_call *call, const char *id, const char *
     return record;
 }
 
-const char *mf_call_status(const mf_call *call)
+const char *mf_tool_call_status(const mf_tool_call *call)
 {
-    if (mf_call_refused(call))
+    if (mf_tool_call_refused(call))
         return "refused";
     return call->shed ? "shed" : mf_status_name(call->result.status);
 }
@@ -131,12 +131,12 @@ static void set_copy(json_object *object, const char *key, json_object *value)
         mf_json_set(object, key, mf_json_copy(value));
 }
 
-json_object *mf_record_outcome(const mf_call *call, const char *id, int64_t elapsed_us)
+json_object *mf_record_outcome(const mf_tool_call *call, const char *id, int64_t elapsed_us)
 {
     const mf_result *result = &call->result;
     json_object *record = new_record(call, id, "end");
     mf_json_set_string(record, "decision", mf_decision_name(call->decision));
-    mf_json_set_string(record, "status", mf_call_status(call));
+    mf_json_set_string(record, "status", mf_tool_call_status(call));
     mf_json_set_figure(record, "exit_code", result->exit_code);
     mf_json_set_figure(record, "signal", result->signal);
     mf_json_set_ms(record, "elapsed_ms", elapsed_us);

@@ -10,9 +10,9 @@ typedef enum {
 } mf_detail;
 
 /* Who asks for what. All that the caller wrote is under "request". */
-json_object *mf_record_request(const mf_call *call, const char *id, const char *event,
+json_object *mf_record_request(const mf_tool_call *call, const char *id, const char *event,
                                mf_detail detail);
 /* The verdict and the usage. What the caller or the job wrote is under "error" and "egress". */
-json_object *mf_record_outcome(const mf_call *call, const char *id, int64_t elapsed_us);
+json_object *mf_record_outcome(const mf_tool_call *call, const char *id, int64_t elapsed_us);
 /* The result's status, or "refused" or "shed". */
-const char *mf_call_status(const mf_call *call);
+const char *mf_tool_call_status(const mf_tool_call *call);

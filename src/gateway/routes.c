@@ -50,17 +50,17 @@ static void answer_mcp(mf_request *request)
     }
 }
 
-static int parse_body(json_object **out, mf_request *request, mf_call *call)
+static int parse_body(json_object **out, mf_request *request, mf_tool_call *call)
 {
     mf_error err;
     int status = mf_parse_request(out, mf_buf_text(&request->body), request->body.len, &err);
     if (status < 0)
-        mf_call_refuse(call, MF_MALFORMED, &err);
+        mf_tool_call_refuse(call, MF_MALFORMED, &err);
     mf_buf_free(&request->body);
     return status;
 }
 
-static unsigned status_of(const mf_call *call)
+static unsigned status_of(const mf_tool_call *call)
 {
     if (call->shed)
         return MHD_HTTP_GATEWAY_TIMEOUT;
@@ -68,18 +68,19 @@ static unsigned status_of(const mf_call *call)
         return MHD_HTTP_INTERNAL_SERVER_ERROR;
     if (call->result.error.code == MAYFLY_ENOTFOUND)
         return MHD_HTTP_NOT_FOUND;
-    if (mf_call_refused(call) && call->decision != MF_MALFORMED)
+    if (mf_tool_call_refused(call) && call->decision != MF_MALFORMED)
         return MHD_HTTP_FORBIDDEN;
     return call->result.status == MAYFLY_INVALID ? MHD_HTTP_BAD_REQUEST : MHD_HTTP_OK;
 }
 
 static void answer_run(mf_request *request)
 {
-    mf_auto_call mf_call call = mf_call_new(&request->caller, "/v1/run", request->hangup);
+    mf_auto_tool_call mf_tool_call call =
+        mf_tool_call_new(&request->caller, "/v1/run", request->hangup);
     json_object *job = NULL;
     if (parse_body(&job, request, &call) == 0) {
         call.tool = mf_json_length(mf_json_get(job, "argv")) ? MF_RUN_COMMAND : MF_EXECUTE_CODE;
-        mf_call_read_job(&call, job);
+        mf_tool_call_read_job(&call, job);
     }
     json_object_put(job);
     mf_gate_call(request->service->gate, &call);
@@ -88,7 +89,8 @@ static void answer_run(mf_request *request)
 
 static void answer_run_code(mf_request *request)
 {
-    mf_auto_call mf_call call = mf_call_new(&request->caller, "/run_code", request->hangup);
+    mf_auto_tool_call mf_tool_call call =
+        mf_tool_call_new(&request->caller, "/run_code", request->hangup);
     json_object *asked = NULL;
     call.tool = MF_EXECUTE_CODE;
     if (parse_body(&asked, request, &call) == 0)

@@ -7,17 +7,17 @@
 /* Each test gets the whole time limit, so their number bounds how long a job holds a worker. */
 #define MAX_TESTS 1000
 
-void mf_rules_check_tools(mf_call *call)
+void mf_rules_check_tools(mf_tool_call *call)
 {
     const mf_policy_role *role = call->caller->grant->role;
-    unsigned missing = mf_call_tools(call) & ~role->tools;
+    unsigned missing = mf_tool_call_tools(call) & ~role->tools;
     if (!missing)
         return;
     mf_tool tool = missing & MF_TOOL(call->tool) ? call->tool : (mf_tool)__builtin_ctz(missing);
     mf_error err;
     mf_error_set(&err, MAYFLY_EINVALID, "this needs the tool %s, which the role %s does not have",
                  mf_tool_name(tool), role->name);
-    mf_call_refuse(call, MF_DENIED, &err);
+    mf_tool_call_refuse(call, MF_DENIED, &err);
 }
 
 static int not_granted(mf_error *err, const char *kind, const char *name, const mf_strv *granted)
@@ -29,7 +29,7 @@ static int not_granted(mf_error *err, const char *kind, const char *name, const 
                       mf_buf_text(&list));
 }
 
-static int check_names(const mf_call *call, mf_error *err)
+static int check_names(const mf_tool_call *call, mf_error *err)
 {
     const mf_policy_role *role = call->caller->grant->role;
     const mf_job *job = &call->job;
@@ -46,8 +46,8 @@ static int check_names(const mf_call *call, mf_error *err)
 }
 
 /* Callers say "python" and mean whichever Python they were given, such as python-data. */
-static int resolve(mf_limits *limits, mf_call *call, mf_client *client, const char *session_runtime,
-                   mf_error *err)
+static int resolve(mf_limits *limits, mf_tool_call *call, mf_client *client,
+                   const char *session_runtime, mf_error *err)
 {
     mf_job *job = &call->job;
     const char *given = session_runtime ? session_runtime : call->caller->grant->base.language;
@@ -65,19 +65,19 @@ static int resolve(mf_limits *limits, mf_call *call, mf_client *client, const ch
     return 0;
 }
 
-void mf_rules_check_job(mf_call *call, mf_client *client, const char *session_runtime)
+void mf_rules_check_job(mf_tool_call *call, mf_client *client, const char *session_runtime)
 {
     const mf_limits *most = &call->caller->grant->most;
     mf_limits limits = call->job.limits;
     mf_error err;
     if (resolve(&limits, call, client, session_runtime, &err) < 0) {
-        mf_call_refuse(call, MF_MALFORMED, &err);
+        mf_tool_call_refuse(call, MF_MALFORMED, &err);
         return;
     }
     if (check_names(call, &err) < 0)
-        mf_call_refuse(call, MF_DENIED, &err);
+        mf_tool_call_refuse(call, MF_DENIED, &err);
     if (mf_limits_within(&call->job.limits, most, &err) < 0) {
-        mf_call_refuse(call, MF_DENIED, &err);
+        mf_tool_call_refuse(call, MF_DENIED, &err);
     } else if (!session_runtime) {
         mf_limits_clamp(&limits, most);
         limits.disk = MF_MIN(limits.disk, limits.memory);
@@ -94,7 +94,7 @@ static bool names_program(const mf_strv *programs, const char *program)
     return mf_programs_allow(programs, program);
 }
 
-static bool touches_paths(const mf_rule *rule, unsigned tools, const mf_call *call)
+static bool touches_paths(const mf_rule *rule, unsigned tools, const mf_tool_call *call)
 {
     /* What a job's globs will collect is not known before it has run. */
     if ((tools & MF_TOOL(MF_READ_FILE)) &&
@@ -107,12 +107,12 @@ static bool touches_paths(const mf_rule *rule, unsigned tools, const mf_call *ca
     return false;
 }
 
-bool mf_rules_want_approval(const mf_call *call)
+bool mf_rules_want_approval(const mf_tool_call *call)
 {
     const mf_policy_role *role = call->caller->grant->role;
     for (size_t i = 0; i < role->rule_count; i++) {
         const mf_rule *rule = &role->rules[i];
-        unsigned tools = rule->tools & mf_call_tools(call);
+        unsigned tools = rule->tools & mf_tool_call_tools(call);
         if (tools &&
             (!rule->programs.count || names_program(&rule->programs, call->job.argv.items[0])) &&
             (!rule->paths.count || touches_paths(rule, tools, call)))
@@ -121,7 +121,7 @@ bool mf_rules_want_approval(const mf_call *call)
     return false;
 }
 
-void mf_rules_filter_files(mf_call *call)
+void mf_rules_filter_files(mf_tool_call *call)
 {
     const mf_strv *paths = &call->caller->grant->role->paths;
     mf_result *result = &call->result;

@@ -135,7 +135,7 @@ static int set_argv(json_object *job, json_object *command, mf_error *err)
     return 0;
 }
 
-static int collect_plots(mf_call *call, mf_error *err)
+static int collect_plots(mf_tool_call *call, mf_error *err)
 {
     static const char *const globs[] = {"*.png", "*.jpg", "*.jpeg", "*.gif", "*.webp"};
     call->wants_plots = true;
@@ -145,7 +145,7 @@ static int collect_plots(mf_call *call, mf_error *err)
     return 0;
 }
 
-static int read_run(mf_call *call, json_object *arguments, mf_error *err)
+static int read_run(mf_tool_call *call, json_object *arguments, mf_error *err)
 {
     mf_auto_json json_object *job = json_object_new_object();
     json_object *limits = mf_json_set(job, "limits", json_object_new_object());
@@ -163,7 +163,7 @@ static int read_run(mf_call *call, json_object *arguments, mf_error *err)
         mf_json_set_string(job, "code", "");
     if (call->tool == MF_RUN_COMMAND && set_argv(job, mf_json_get(arguments, "command"), err) < 0)
         return -1;
-    if (mf_call_read_job(call, job) < 0)
+    if (mf_tool_call_read_job(call, job) < 0)
         return 0;
     if (call->tool == MF_START_SESSION)
         mf_buf_free(&call->job.code);
@@ -189,7 +189,7 @@ static int read_write(mf_job *job, const char *path, json_object *arguments, mf_
     return mf_job_add_file(job, path, mf_buf_text(&bytes), bytes.len, err);
 }
 
-static int read_look(mf_call *call, const char *path, json_object *arguments, mf_error *err)
+static int read_look(mf_tool_call *call, const char *path, json_object *arguments, mf_error *err)
 {
     if (mf_json_get(arguments, "offset") && mf_json_int(arguments, "offset", -1) < 0)
         return mf_invalid(err, "offset must be a whole number, 0 or more");
@@ -206,7 +206,7 @@ static int read_look(mf_call *call, const char *path, json_object *arguments, mf
     return 0;
 }
 
-static int read_in_session(mf_call *call, json_object *arguments, mf_error *err)
+static int read_in_session(mf_tool_call *call, json_object *arguments, mf_error *err)
 {
     const char *session = NULL;
     const char *path = ".";
@@ -222,11 +222,11 @@ static int read_in_session(mf_call *call, json_object *arguments, mf_error *err)
                                        : read_look(call, *path ? path : ".", arguments, err);
 }
 
-void mf_tools_read(mf_call *call, json_object *definitions, json_object *arguments)
+void mf_tools_read(mf_tool_call *call, json_object *definitions, json_object *arguments)
 {
     bool in_session = MF_TOOL(call->tool) & (MF_FILE_TOOLS | MF_TOOL(MF_END_SESSION));
     mf_error err;
     if (check_arguments(arguments, mf_json_get(definitions, mf_tool_name(call->tool)), &err) < 0 ||
         (in_session ? read_in_session : read_run)(call, arguments, &err) < 0)
-        mf_call_refuse(call, MF_MALFORMED, &err);
+        mf_tool_call_refuse(call, MF_MALFORMED, &err);
 }

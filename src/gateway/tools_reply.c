@@ -156,7 +156,7 @@ static void add_part(reply *out, const mf_buf *bytes, size_t from)
                       to, bytes->len, to);
 }
 
-static void reply_read(reply *out, const mf_call *call, int64_t offset)
+static void reply_read(reply *out, const mf_tool_call *call, int64_t offset)
 {
     const mf_result *result = &call->result;
     const mf_file *file = result->file_count ? result->files : NULL;
@@ -204,7 +204,7 @@ static void reply_list(reply *out, const mf_result *result)
                       result->file_count - shown);
 }
 
-static void reply_briefly(reply *out, const mf_call *call)
+static void reply_briefly(reply *out, const mf_tool_call *call)
 {
     if (call->tool == MF_START_SESSION) {
         mf_json_set_string(out->structured, "session", call->started.text);
@@ -218,7 +218,7 @@ static void reply_briefly(reply *out, const mf_call *call)
     mf_buf_puts(&out->text, mf_json_text(out->structured, NULL));
 }
 
-static void compose(reply *out, const mf_call *call, json_object *arguments)
+static void compose(reply *out, const mf_tool_call *call, json_object *arguments)
 {
     const mf_result *result = &call->result;
     if (result->status == MAYFLY_INVALID || result->status == MAYFLY_SANDBOX_ERROR) {
@@ -239,7 +239,7 @@ static void compose(reply *out, const mf_call *call, json_object *arguments)
     }
 }
 
-json_object *mf_tools_reply(const mf_call *call, json_object *arguments)
+json_object *mf_tools_reply(const mf_tool_call *call, json_object *arguments)
 {
     reply out = {MF_BUF(MF_MIB), json_object_new_object(), json_object_new_array(), false};
     compose(&out, call, arguments);

@@ -104,9 +104,10 @@ Test(gate, the_same_packages_make_the_same_job)
     mf_grant grant = {.base = MF_JOB};
     grant.base.pip = (mf_strv){(char *[]){"a", "b", "c", NULL}, 3};
     mf_caller caller = {.grant = &grant};
-    mf_auto_call mf_call call = mf_call_new(&caller, "", NULL);
+    mf_auto_tool_call mf_tool_call call = mf_tool_call_new(&caller, "", NULL);
     cr_assert_eq(
-        mf_call_read_job(&call, parsed("{\"code\": \"\", \"pip\": [\"c\", \"a\", \"c\"]}")), 0);
+        mf_tool_call_read_job(&call, parsed("{\"code\": \"\", \"pip\": [\"c\", \"a\", \"c\"]}")),
+        0);
     mf_auto_json json_object *packages = mf_json_new_strings(&call.job.pip);
     cr_assert_str_eq(mf_json_text(packages, NULL), "[\"a\",\"c\"]");
 }
