@@ -88,7 +88,7 @@ int mf_gate_open(mf_gate **out, mf_client *client, const mf_gate_options *option
     gate->client = client;
     gate->options = *options;
     mf_queue_init(&gate->queue, options->workers, MF_MAX_WAITING);
-    mf_leases_init(&gate->leases, options->idle_ms);
+    mf_leases_init(&gate->leases, client, options->idle_ms);
     if (load_policy(gate, err) < 0 || mf_random_hex(gate->run_id, sizeof gate->run_id, err) < 0 ||
         (options->audit && mf_audit_open(&gate->audit, options->audit, err) < 0)) {
         mf_gate_close(gate);
@@ -102,7 +102,7 @@ void mf_gate_close(mf_gate *gate)
 {
     if (!gate)
         return;
-    mf_leases_close(&gate->leases, gate->client);
+    mf_leases_close(&gate->leases);
     mf_audit_close(gate->audit);
     for (size_t i = 0; i < gate->grant_count; i++)
         mf_grant_free(&gate->grants[i]);

@@ -8,7 +8,8 @@
 
 typedef struct mf_lease {
     LIST_ENTRY(mf_lease) link;
-    mf_session_id id; /* empty while it starts, and once it has ended */
+    mf_session_id id; /* empty while it starts */
+    bool ended;
     const char *runtime;
     const char *auth;
     char *subject;
@@ -19,11 +20,12 @@ typedef struct mf_lease {
 
 typedef struct {
     pthread_mutex_t lock;
+    mf_client *client;
     int64_t idle_ms;
     LIST_HEAD(, mf_lease) all;
 } mf_leases;
 
-void mf_leases_init(mf_leases *leases, int64_t idle_ms);
+void mf_leases_init(mf_leases *leases, mf_client *client, int64_t idle_ms);
 /* Both hold a lease, or fail. One makes room for a new session; the other finds the caller's. */
 int mf_leases_reserve(mf_lease **out, mf_leases *leases, const mf_caller *caller, mf_error *err);
 int mf_leases_find(mf_lease **out, mf_leases *leases, const mf_caller *caller, const char *id,
@@ -32,4 +34,4 @@ int mf_leases_find(mf_lease **out, mf_leases *leases, const mf_caller *caller, c
 void mf_leases_release(mf_leases *leases, mf_lease *lease, const mf_tool_call *call);
 size_t mf_leases_count(mf_leases *leases);
 /* Stops every session. No lease may be held. */
-void mf_leases_close(mf_leases *leases, mf_client *client);
+void mf_leases_close(mf_leases *leases);

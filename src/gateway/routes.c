@@ -66,11 +66,13 @@ static unsigned status_of(const mf_tool_call *call)
         return MHD_HTTP_GATEWAY_TIMEOUT;
     if (call->result.status == MAYFLY_SANDBOX_ERROR)
         return MHD_HTTP_INTERNAL_SERVER_ERROR;
+    if (call->result.status != MAYFLY_INVALID && !mf_tool_call_refused(call))
+        return MHD_HTTP_OK;
     if (call->result.error.code == MAYFLY_ENOTFOUND)
         return MHD_HTTP_NOT_FOUND;
     if (mf_tool_call_refused(call) && call->decision != MF_MALFORMED)
         return MHD_HTTP_FORBIDDEN;
-    return call->result.status == MAYFLY_INVALID ? MHD_HTTP_BAD_REQUEST : MHD_HTTP_OK;
+    return MHD_HTTP_BAD_REQUEST;
 }
 
 static void answer_run(mf_request *request)

@@ -176,12 +176,28 @@ Test(gate, a_session_belongs_to_its_subject_and_role)
     assert_at(sh_json("mayfly session list --json"), "/0", "null");
 }
 
+Test(gate, a_missing_program_does_not_cost_the_session)
+{
+    serve_roles();
+    use_jwt("ann", "admin");
+    const char *id = start_session();
+    assert_tool_error(tool("run_command", "{\"session\": \"%s\", \"command\": \"absent\"}", id),
+                      "no such program");
+    cr_assert_str_eq(tool_text(tool("execute_code", "{\"session\": \"%s\", \"code\": \"1\"}", id)),
+                     "1\n");
+    assert_tool_error(tool("start_session", "{}"), "most sessions allowed");
+    assert_status(post("/v1/run", "{\"argv\": [\"absent\"]}"), 200, "\"exit_code\":127");
+    server_stop();
+    assert_at(sh_json("mayfly session list --json"), "/0", "null");
+}
+
 Test(gate, an_idle_session_frees_its_place)
 {
     put("policy.json", "{\"version\": 1, " ROLES "}");
     serve_start("-j1 --policy policy.json --role coder --idle 2s");
     start_session();
     await_metric("mayfly_sessions 0");
+    cr_assert_str_eq(sh("ls .state/mayfly/*/sessions").out, "");
     start_session();
     server_stop();
 }
