@@ -105,10 +105,11 @@ int mf_session_start(mf_session_id *out, mf_client *client, const mf_job *templa
                      const mf_cancel *cancel, mf_error *err)
 {
     mf_shape shape;
+    mf_session_id id;
     if (template->session)
         return mf_invalid(err, "a session cannot be started in another");
     if (mf_client_shape(&shape, client, template, cancel, err) < 0 ||
-        mf_random_hex(out->text, sizeof out->text, err) < 0)
+        mf_random_hex(id.text, sizeof id.text, err) < 0)
         return -1;
     shape.role = MF_ROLE_SESSION;
     shape.secrets = true;
@@ -120,9 +121,11 @@ int mf_session_start(mf_session_id *out, mf_client *client, const mf_job *templa
     if (folder < 0 || mf_spec(&spec, &shape, client->label, err) < 0 ||
         mf_box_create(&box, client->engine, &shape, spec, cancel, err) < 0)
         return -1;
-    if (furnish(out, folder, client, box, template, cancel, err) == 0)
+    if (furnish(&id, folder, client, box, template, cancel, err) == 0) {
+        *out = id;
         return 0;
-    forget(client, out->text);
+    }
+    forget(client, id.text);
     mf_container_remove(client->engine, box->id.text, NULL);
     return -1;
 }

@@ -191,6 +191,20 @@ Test(gate, a_missing_program_does_not_cost_the_session)
     assert_at(sh_json("mayfly session list --json"), "/0", "null");
 }
 
+Test(gate, a_session_that_did_not_start_takes_no_place)
+{
+    put("policy.json", "{\"version\": 1, " ROLES "}");
+    put("data", "x");
+    mcp_start("--policy policy.json --role coder -f data --audit audit.jsonl");
+    rpc("ping", "{}");
+    assert_exit(sh("rm data"), 0);
+    assert_tool_error(tool("start_session", "{}"), "data");
+    assert_at(audit_log(), "/1/session", "null");
+    put("data", "x");
+    start_session();
+    server_wait();
+}
+
 Test(gate, an_idle_session_frees_its_place)
 {
     put("policy.json", "{\"version\": 1, " ROLES "}");
