@@ -70,6 +70,17 @@ static int order_packages(mf_strv *packages, const mf_strv *granted, mf_error *e
     return 0;
 }
 
+/* An approval command must see the whole of a command in one place. */
+static int join_args(mf_job *job, mf_error *err)
+{
+    if (!job->argv.count)
+        return 0;
+    if (mf_strv_extend(&job->argv, &job->args) < 0)
+        return mf_no_memory(err);
+    mf_strv_free(&job->args);
+    return 0;
+}
+
 int mf_tool_call_read_job(mf_tool_call *call, json_object *object)
 {
     const mf_grant *grant = call->caller->grant;
@@ -77,7 +88,7 @@ int mf_tool_call_read_job(mf_tool_call *call, json_object *object)
     mf_error err = {0};
     call->server_inputs = base->input_count;
     call->sets_env = mf_json_first(mf_json_get(object, "env")) != NULL;
-    if (mf_job_from_json(&call->job, object, base, &err) == 0 &&
+    if (mf_job_from_json(&call->job, object, base, &err) == 0 && join_args(&call->job, &err) == 0 &&
         order_packages(&call->job.pip, &base->pip, &err) == 0)
         return 0;
     mf_tool_call_refuse(call, reads_without_grants(call, object, base) ? MF_DENIED : MF_MALFORMED,

@@ -283,6 +283,17 @@ Test(approval, only_a_clean_yes_lets_a_call_run)
     assert_at(sh_json("tail -1 audit.jsonl"), "/decision", "approved");
 }
 
+Test(approval, sees_the_whole_command)
+{
+    serve_start("-j1 --policy '" SOURCE_DIR "/examples/policy.json' --role clerk");
+    assert_status(post("/v1/run", "{\"argv\": [\"rm\"], \"args\": [\"-rf\", \"a.txt\"]}"), 403,
+                  "may not take options");
+    assert_status(post("/v1/run",
+                       "{\"argv\": [\"rm\"], \"args\": [\"a.txt\"], \"files\": {\"a.txt\": \"\"}}"),
+                  200, "\"status\":\"ok\"");
+    server_stop();
+}
+
 Test(approval, silence_is_no_and_the_command_is_ended)
 {
     ask_with("sleep 600 & echo $! > pid; echo yes; wait", "2");
