@@ -165,8 +165,11 @@ static int read_run(mf_tool_call *call, json_object *arguments, mf_error *err)
         return -1;
     if (mf_tool_call_read_job(call, job) < 0)
         return 0;
-    if (call->tool == MF_START_SESSION)
+    if (call->tool == MF_START_SESSION) {
         mf_buf_free(&call->job.code);
+        /* Each call brings its own hosts. One that names none would fall back on the session's. */
+        mf_strv_free(&call->job.allow_hosts);
+    }
     return call->tool == MF_EXECUTE_CODE ? collect_plots(call, err) : 0;
 }
 

@@ -205,6 +205,23 @@ Test(gate, a_session_that_did_not_start_takes_no_place)
     server_wait();
 }
 
+Test(gate, a_call_in_a_session_has_only_the_hosts_that_were_logged)
+{
+    serve_roles();
+    use_jwt("ann", "admin");
+    const char *id = start_session();
+    static const char *const cases[][2] = {{"null", "ok"}, {"[]", "failed"}};
+    for (size_t i = 0; i < MF_COUNT(cases); i++) {
+        mf_auto_buf mf_buf job = MF_BUF(200);
+        mf_buf_printf(&job,
+                      "{\"session\": \"%s\", \"argv\": [\"printenv\", \"https_proxy\"], "
+                      "\"allow_hosts\": %s}",
+                      id, cases[i][0]);
+        assert_at(post("/v1/run", job.data).json, "/status", cases[i][1]);
+    }
+    server_stop();
+}
+
 Test(gate, an_idle_session_frees_its_place)
 {
     put("policy.json", "{\"version\": 1, " ROLES "}");
