@@ -88,6 +88,7 @@ int mf_tool_call_read_job(mf_tool_call *call, json_object *object)
     mf_error err = {0};
     call->server_inputs = base->input_count;
     call->sets_env = mf_json_first(mf_json_get(object, "env")) != NULL;
+    call->names_packages = mf_json_get(object, "pip") != NULL;
     if (mf_job_from_json(&call->job, object, base, &err) == 0 && join_args(&call->job, &err) == 0 &&
         order_packages(&call->job.pip, &base->pip, &err) == 0)
         return 0;

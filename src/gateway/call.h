@@ -40,6 +40,7 @@ typedef struct {
     size_t server_inputs;     /* how many of the job's first inputs are the server's own */
     char *path;               /* what read_file or list_files names, as a clean path */
     bool sets_env;            /* the caller gave variables of its own */
+    bool names_packages;      /* and did not just get all that were granted */
     bool wants_plots;         /* job.collect is the server's own, not a request to read files */
     int64_t queue_ms;
     const mf_cancel *cancel;

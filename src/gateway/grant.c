@@ -69,9 +69,10 @@ int mf_grant_make(mf_grant *out, const mf_policy *policy, const mf_policy_role *
         add_role_grants(&out->base, role, settings, err) < 0 ||
         choose_runtime(&out->base, role, runtimes, err) < 0)
         return -1;
-    return mf_strv_extend(&out->in_session.allow_hosts, &out->base.allow_hosts) < 0
-               ? mf_no_memory(err)
-               : 0;
+    if (mf_strv_extend(&out->in_session.allow_hosts, &out->base.allow_hosts) < 0 ||
+        mf_strv_extend(&out->in_session.pip, &out->base.pip) < 0)
+        return mf_no_memory(err);
+    return 0;
 }
 
 void mf_grant_free(mf_grant *grant)

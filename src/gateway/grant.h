@@ -8,7 +8,7 @@ typedef struct {
     const mf_policy_role *role;
     mf_limits most;    /* all are set */
     mf_job base;       /* with the role's hosts, secrets and packages, and its default runtime */
-    mf_job in_session; /* without what a session was given at its start */
+    mf_job in_session; /* only the hosts and packages */
 } mf_grant;
 
 /*

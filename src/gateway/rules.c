@@ -62,6 +62,10 @@ static int resolve(mf_limits *limits, mf_tool_call *call, mf_client *client,
                          : mf_client_resolve(&runtime, limits, client, job, err)) < 0)
         return -1;
     call->runtime = runtime->name;
+    /* A session has its packages already, and only a Python can take any. */
+    if (!call->names_packages &&
+        (session_runtime || !mf_strv_has(&runtime->recipe.prepare, "python")))
+        mf_strv_free(&job->pip);
     return 0;
 }
 

@@ -112,6 +112,20 @@ Test(gate, the_same_packages_make_the_same_job)
     cr_assert_str_eq(mf_json_text(packages, NULL), "[\"a\",\"c\"]");
 }
 
+Test(gate, granted_packages_do_not_get_in_the_way_of_other_languages)
+{
+    serve_start("-j1 -l bash --pip greet");
+    cr_assert_str_eq(tool_text(tool("execute_code", "{\"code\": \"echo hi\"}")), "hi\n");
+    const char *id = start_session();
+    cr_assert_str_eq(
+        tool_text(tool("execute_code", "{\"session\": \"%s\", \"code\": \"echo hi\"}", id)),
+        "hi\n");
+    assert_tool_error(
+        tool("execute_code", "{\"session\": \"%s\", \"code\": \"\", \"pip\": [\"greet\"]}", id),
+        "fixed when it starts");
+    server_stop();
+}
+
 Test(gate, paths_bound_the_file_tools)
 {
     serve_roles();
