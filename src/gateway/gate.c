@@ -13,6 +13,9 @@
 #include <stdio.h>
 #include <string.h>
 
+/* A shorter part of a secret could as well be an ordinary word. */
+#define TELLING_BYTES 12
+
 struct mf_gate {
     mf_client *client;
     mf_gate_options options;
@@ -184,13 +187,22 @@ mf_decision mf_gate_identify(mf_caller *caller, const mf_gate *gate, mf_error *e
     return MF_UNAUTHENTICATED;
 }
 
+/* The start of a value, if a message quotes that much and cuts off the rest; otherwise nothing. */
+static mf_buf quoted_part(const mf_buf *value, const char *message)
+{
+    size_t len = 0;
+    while (len < value->len && memmem(message, strlen(message), value->data, len + 1))
+        len++;
+    return (mf_buf){.data = value->data, .len = len < TELLING_BYTES ? 0 : len};
+}
+
 /* A caller may well paste a token or a secret into an argument. */
 static int mask_record(const mf_gate *gate, const mf_tool_call *call, json_object *record)
 {
     const mf_job *settings = gate->options.settings;
     const char *tokens[] = {gate->options.token, call->caller->auth ? call->caller->token : NULL};
     mf_auto_free mf_secret *secrets =
-        calloc(settings->secret_count + MF_COUNT(tokens), sizeof *secrets);
+        calloc(2 * (settings->secret_count + MF_COUNT(tokens)), sizeof *secrets);
     if (!secrets)
         return -1;
     size_t count = 0;
@@ -199,9 +211,11 @@ static int mask_record(const mf_gate *gate, const mf_tool_call *call, json_objec
     for (size_t i = 0; i < MF_COUNT(tokens); i++)
         if (tokens[i])
             secrets[count++].value = (mf_buf){.data = (char *)tokens[i], .len = strlen(tokens[i])};
+    for (size_t i = 0; i < count; i++)
+        secrets[count + i].value = quoted_part(&secrets[i].value, call->result.error.message);
     static const char *const quoting[] = {"request", "reason", "error", "egress"};
     for (size_t i = 0; i < MF_COUNT(quoting); i++)
-        if (mf_audit_mask(mf_json_get(record, quoting[i]), secrets, count) < 0)
+        if (mf_audit_mask(mf_json_get(record, quoting[i]), secrets, 2 * count) < 0)
             return -1;
     return 0;
 }

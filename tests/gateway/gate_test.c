@@ -380,6 +380,19 @@ Test(audit, has_who_what_and_the_verdict_but_no_token_or_secret)
     cr_assert_str_eq(sh("stat -c %a audit.jsonl").out, "600\n");
 }
 
+Test(audit, masks_a_secret_that_an_error_cuts_short)
+{
+    assert_exit(sh("openssl rand -hex 150 | tr -d '\\n' > key"), 0);
+    const char *key = sh("cat key").out;
+    mcp_start("--secret KEY=key --audit audit.jsonl");
+    assert_tool_error(tool("execute_code", "{\"code\": \"\", \"language\": \"%s\"}", key),
+                      "unknown language");
+    assert_tool_error(tool("execute_code", "{\"%s\": 1}", key), "unknown field");
+    server_wait();
+    assert_has(at(audit_log(), "/0/reason"), "unknown language \"***\"");
+    assert_lacks(sh("cat audit.jsonl").out, sh("head -c 20 key").out);
+}
+
 Test(audit, a_call_does_not_run_unless_it_is_logged)
 {
     put("audit.jsonl", "{\"half a li");
