@@ -335,3 +335,13 @@ void mf_gate_call(mf_gate *gate, mf_tool_call *call)
     if (gate->audit && call->decision != MF_NOT_AUDITED)
         audit_end(gate, call, id, elapsed_us);
 }
+
+void mf_gate_refuse(mf_gate *gate, const mf_caller *caller, const char *route, mf_decision decision,
+                    const char *message)
+{
+    mf_auto_tool_call mf_tool_call call = mf_tool_call_new(caller, route, NULL);
+    mf_error why;
+    mf_error_set(&why, MAYFLY_EINVALID, "%s", message);
+    mf_tool_call_refuse(&call, decision, &why);
+    mf_gate_call(gate, &call);
+}

@@ -38,3 +38,6 @@ void mf_gate_metrics(mf_buf *out, mf_gate *gate);
 mf_decision mf_gate_identify(mf_caller *caller, const mf_gate *gate, mf_error *err);
 /* Decides the call, runs it on this thread if it may, and fills in what became of it. */
 void mf_gate_call(mf_gate *gate, mf_tool_call *call);
+/* Records a request that was turned away before a call could be read from it. */
+void mf_gate_refuse(mf_gate *gate, const mf_caller *caller, const char *route, mf_decision decision,
+                    const char *message);

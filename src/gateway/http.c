@@ -43,14 +43,9 @@ static void refuse(visit *self, unsigned status, mf_decision decision, const cha
     mf_request *request = &self->request;
     mf_buf_free(&request->body);
     mf_request_fail(request, status, message);
-    if (!self->route || !self->route->is_call)
-        return;
-    mf_auto_tool_call mf_tool_call call =
-        mf_tool_call_new(&request->caller, self->route->path, NULL);
-    mf_error why;
-    mf_error_set(&why, MAYFLY_EINVALID, "%s", message);
-    mf_tool_call_refuse(&call, decision, &why);
-    mf_gate_call(request->service->gate, &call);
+    if (self->route && self->route->is_call)
+        mf_gate_refuse(request->service->gate, &request->caller, self->route->path, decision,
+                       message);
 }
 
 static void refuse_size(visit *self)

@@ -173,6 +173,20 @@ static const mf_cancel *cancel_of(const request *req)
     return exchange->pending ? &exchange->cancel : NULL;
 }
 
+static const char *route_of(const mf_exchange *exchange)
+{
+    return exchange->over_http ? "/mcp" : "stdio";
+}
+
+/* The message may have held a call, so it is audited as a refused one. Returns the reply. */
+static json_object *turn_away(mf_mcp *mcp, mf_exchange *exchange, json_object *reply)
+{
+    const char *why = mf_json_string(mf_json_get(reply, "error"), "message");
+    exchange->http_status = 400;
+    mf_gate_refuse(mcp->gate, exchange->caller, route_of(exchange), MF_MALFORMED, why ? why : "");
+    return reply;
+}
+
 static json_object *call_tool(const request *req)
 {
     const mf_exchange *exchange = req->exchange;
@@ -180,7 +194,7 @@ static json_object *call_tool(const request *req)
     const char *name = "";
     mf_error err;
     mf_auto_tool_call mf_tool_call call =
-        mf_tool_call_new(exchange->caller, exchange->over_http ? "/mcp" : "stdio", cancel_of(req));
+        mf_tool_call_new(exchange->caller, route_of(exchange), cancel_of(req));
     if (mf_json_want_string(&name, mf_json_get(req->params, "name"), "name", NULL) == 0)
         call.tool = mf_tool_find(name);
     if (call.tool == MF_TOOL_COUNT) {
@@ -311,11 +325,11 @@ static json_object *answer_one(mf_mcp *mcp, mf_exchange *exchange, json_object *
     if (is_response)
         return NULL;
     if (!same(mf_json_string(message, "jsonrpc"), "2.0") || (has_id && !is_id(req.id)) ||
-        mf_json_want_string(&req.method, mf_json_get(message, "method"), "", NULL) < 0) {
-        exchange->http_status = 400;
-        return mf_mcp_error(is_id(req.id) ? req.id : NULL, MF_RPC_INVALID_REQUEST,
-                            "not a JSON-RPC 2.0 request with a string or an integer as its id");
-    }
+        mf_json_want_string(&req.method, mf_json_get(message, "method"), "", NULL) < 0)
+        return turn_away(
+            mcp, exchange,
+            mf_mcp_error(is_id(req.id) ? req.id : NULL, MF_RPC_INVALID_REQUEST,
+                         "not a JSON-RPC 2.0 request with a string or an integer as its id"));
     if (!has_id) {
         if (same(req.method, "notifications/cancelled"))
             withdraw(mcp, exchange, mf_json_get(req.params, "requestId"));
@@ -325,18 +339,15 @@ static json_object *answer_one(mf_mcp *mcp, mf_exchange *exchange, json_object *
                  (mf_json_get(req.meta, META "protocolVersion") ||
                   same(exchange->version, MODERN) || same(req.method, "server/discover"));
     json_object *refusal = check_era(&req);
-    if (refusal)
-        exchange->http_status = 400;
-    return refusal ? refusal : dispatch(&req);
+    return refusal ? turn_away(mcp, exchange, refusal) : dispatch(&req);
 }
 
 /* Revision 2025-03-26 has batches. */
 static json_object *answer_batch(mf_mcp *mcp, mf_exchange *exchange)
 {
-    if (mf_json_length(exchange->message) > MAX_BATCH || same(exchange->version, MODERN)) {
-        exchange->http_status = 400;
-        return mf_mcp_error(NULL, MF_RPC_INVALID_REQUEST, "send one message at a time");
-    }
+    if (mf_json_length(exchange->message) > MAX_BATCH || same(exchange->version, MODERN))
+        return turn_away(mcp, exchange,
+                         mf_mcp_error(NULL, MF_RPC_INVALID_REQUEST, "send one message at a time"));
     mf_auto_json json_object *replies = json_object_new_array();
     mf_json_each(exchange->message, message) {
         json_object *reply = answer_one(mcp, exchange, message);
@@ -366,9 +377,11 @@ bool mf_mcp_receive(mf_mcp *mcp, mf_exchange *exchange, const char *text, size_t
 json_object *mf_mcp_answer(mf_mcp *mcp, mf_exchange *exchange)
 {
     json_object *reply = NULL;
-    exchange->http_status = exchange->unreadable.code ? 400 : 200;
+    exchange->http_status = 200;
     if (exchange->unreadable.code)
-        reply = mf_mcp_error(NULL, MF_RPC_PARSE_ERROR, "%s", exchange->unreadable.message);
+        reply =
+            turn_away(mcp, exchange,
+                      mf_mcp_error(NULL, MF_RPC_PARSE_ERROR, "%s", exchange->unreadable.message));
     else if (mf_json_length(exchange->message))
         reply = answer_batch(mcp, exchange);
     else

@@ -201,7 +201,7 @@ Test(mcp, plots_come_back_as_images)
 
 Test(mcp, http_checks_the_headers_against_the_body)
 {
-    serve_start("-j1");
+    serve_start("-j1 --audit audit.jsonl");
     const char *call = MESSAGE("1", "tools/call", MODERN ", \"name\": \"end_session\"");
     assert_status(http("/mcp", call, HEADERS("tools/call") "\nMcp-Name: end_session"), 200,
                   "complete");
@@ -210,6 +210,8 @@ Test(mcp, http_checks_the_headers_against_the_body)
         "complete");
     assert_status(http("/mcp", call, HEADERS("tools/call") "\nMcp-Name: list_files"), 400,
                   "-32020");
+    assert_at(audit_log(), "/4/decision", "invalid");
+    assert_has(at(audit_log(), "/4/reason"), "Mcp-Name");
     assert_status(http("/mcp", call, HEADERS("tools/list") "\nMcp-Name: end_session"), 400,
                   "-32020");
     assert_status(post("/mcp", call), 400, "-32020");
