@@ -246,15 +246,19 @@ static bool name_matches(const char *header, const char *name)
            same(mf_buf_text(&decoded), name) && decoded.len == strlen(name);
 }
 
-/* Proxies route and filter by these headers, so they must tell the truth about the body. */
+/*
+ * Proxies route and filter by these headers, so they must tell the truth about the body. A legacy
+ * client may leave them out.
+ */
 static const char *wrong_header(const request *req, const char *version)
 {
     const mf_exchange *exchange = req->exchange;
-    if (!same(exchange->version, version))
+    bool required = version != NULL;
+    if (required && !same(exchange->version, version))
         return "MCP-Protocol-Version";
-    if (!same(exchange->method_header, req->method))
+    if ((required || exchange->method_header) && !same(exchange->method_header, req->method))
         return "Mcp-Method";
-    if (same(req->method, "tools/call") &&
+    if ((required || exchange->name_header) && same(req->method, "tools/call") &&
         !name_matches(exchange->name_header, mf_json_string(req->params, "name")))
         return "Mcp-Name";
     return NULL;
@@ -274,16 +278,16 @@ static json_object *unsupported(const request *req, const char *version)
 static json_object *check_era(const request *req)
 {
     const mf_exchange *exchange = req->exchange;
+    const char *version = req->modern ? mf_json_string(req->meta, META "protocolVersion") : NULL;
+    const char *header = exchange->over_http ? wrong_header(req, version) : NULL;
+    if (header)
+        return mf_mcp_error(req->id, MF_RPC_HEADER_MISMATCH,
+                            "the header %s is missing or differs from the body", header);
     if (!req->modern)
         return exchange->version && !find_legacy(exchange->version) &&
                        !same(req->method, "initialize")
                    ? unsupported(req, exchange->version)
                    : NULL;
-    const char *version = mf_json_string(req->meta, META "protocolVersion");
-    const char *header = version && exchange->over_http ? wrong_header(req, version) : NULL;
-    if (header)
-        return mf_mcp_error(req->id, MF_RPC_HEADER_MISMATCH,
-                            "the header %s is missing or differs from the body", header);
     if (version && !same(version, MODERN))
         return unsupported(req, version);
     if (!version ||

@@ -215,6 +215,9 @@ Test(mcp, http_checks_the_headers_against_the_body)
     assert_status(http("/mcp", call, HEADERS("tools/list") "\nMcp-Name: end_session"), 400,
                   "-32020");
     assert_status(post("/mcp", call), 400, "-32020");
+    const char *legacy = MESSAGE("1", "tools/call", "\"name\": \"end_session\"");
+    assert_status(http("/mcp", legacy, "Mcp-Name: list_files"), 400, "-32020");
+    assert_status(http("/mcp", legacy, "Mcp-Method: tools/list"), 400, "-32020");
     assert_status(http("/mcp", MESSAGE("1", "tools/list", ""), HEADERS("tools/list")), 400,
                   "-32602");
     assert_status(http("/mcp", MESSAGE("1", "x", MODERN), HEADERS("x")), 404, "-32601");
