@@ -161,21 +161,32 @@ static enum MHD_Result begin(mf_http *http, struct MHD_Connection *connection, c
     return send_response(&self->request);
 }
 
+static void unreserve(mf_http *http, visit *self)
+{
+    http->body_bytes -= self->reserved;
+    self->reserved = 0;
+}
+
+/* Counts memory toward that of all requests, or refuses this one. */
+static bool reserve(mf_http *http, visit *self, size_t bytes)
+{
+    self->reserved += bytes;
+    if (atomic_fetch_add(&http->body_bytes, bytes) + bytes <= MAX_BODIES)
+        return true;
+    unreserve(http, self);
+    refuse(self, MHD_HTTP_GATEWAY_TIMEOUT, MF_DENIED, "the server is busy; try again");
+    return false;
+}
+
 static enum MHD_Result take_body(mf_http *http, visit *self, const char *data, size_t len)
 {
     self->received += len;
     if (self->request.status || !self->route->is_call)
         return self->received <= 2 * MF_MAX_REQUEST ? MHD_YES : MHD_NO;
-    self->reserved += len;
-    bool room = atomic_fetch_add(&http->body_bytes, len) + len <= MAX_BODIES;
-    if (room && mf_buf_add(&self->request.body, data, len) == 0)
-        return MHD_YES;
-    http->body_bytes -= self->reserved;
-    self->reserved = 0;
-    if (room)
+    if (reserve(http, self, len) && mf_buf_add(&self->request.body, data, len) < 0) {
+        unreserve(http, self);
         refuse_size(self);
-    else
-        refuse(self, MHD_HTTP_GATEWAY_TIMEOUT, MF_DENIED, "the server is busy; try again");
+    }
     return MHD_YES;
 }
 
@@ -193,6 +204,7 @@ static int watch_for_hangup(struct MHD_Connection *connection)
 static void answer(mf_http *http, visit *self)
 {
     MF_CLEANUP(mf_cancel_close) mf_cancel hangup = {watch_for_hangup(self->request.connection)};
+    const mf_buf *body = &self->request.body;
     self->unsent = true;
     http->unsent++;
     http->answering++;
@@ -201,7 +213,7 @@ static void answer(mf_http *http, visit *self)
         refuse(self, MHD_HTTP_GATEWAY_TIMEOUT, MF_DENIED, "the server is stopping");
     else if (hangup.fd < 0)
         refuse(self, MHD_HTTP_GATEWAY_TIMEOUT, MF_DENIED, "the server is out of descriptors");
-    else
+    else if (reserve(http, self, mf_parse_overhead(body->data, body->len)))
         self->route->answer(&self->request);
     self->request.hangup = NULL;
     http->answering--;
@@ -239,7 +251,7 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
     mf_buf_free(&self->request.header_value);
     mf_json_release(&self->request.json);
     mf_buf_wipe(&self->credentials);
-    http->body_bytes -= self->reserved;
+    unreserve(http, self);
     http->unsent -= self->unsent;
 }
 

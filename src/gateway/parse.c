@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+/* About what json-c allocates for a value, and besides for the hash table of an object. */
+#define VALUE_BYTES 128
+#define TABLE_BYTES 768
+
 /* The index after the string or other single byte at `at`. json-c lets ' enclose a key. */
 static size_t skip_token(const char *text, size_t len, size_t at)
 {
@@ -13,15 +17,33 @@ static size_t skip_token(const char *text, size_t len, size_t at)
     return MF_MIN(at + 1, len);
 }
 
+typedef struct {
+    size_t values, objects;
+} tally;
+
+/* Stops one past the limit. */
+static tally count_values(const char *text, size_t len)
+{
+    tally count = {0};
+    for (size_t at = 0; at < len && count.values <= MF_MAX_REQUEST_VALUES;
+         at = skip_token(text, len, at)) {
+        count.values += text[at] == ',' || text[at] == '[' || text[at] == '{';
+        count.objects += text[at] == '{';
+    }
+    return count;
+}
+
+size_t mf_parse_overhead(const char *text, size_t len)
+{
+    tally count = count_values(text, len);
+    return count.values * VALUE_BYTES + count.objects * TABLE_BYTES;
+}
+
 int mf_parse_request(json_object **out, const char *text, size_t len, mf_error *err)
 {
     *out = NULL;
-    size_t values = 0;
-    for (size_t at = 0; len > MF_MAX_REQUEST_VALUES && at < len; at = skip_token(text, len, at))
-        if ((text[at] == ',' || text[at] == '[' || text[at] == '{') &&
-            ++values > MF_MAX_REQUEST_VALUES)
-            return mf_invalid(err, "the request holds more than %d JSON values",
-                              MF_MAX_REQUEST_VALUES);
+    if (len > MF_MAX_REQUEST_VALUES && count_values(text, len).values > MF_MAX_REQUEST_VALUES)
+        return mf_invalid(err, "the request holds more than %d JSON values", MF_MAX_REQUEST_VALUES);
     return mf_json_parse(out, text, len, err);
 }
 

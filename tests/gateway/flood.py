@@ -4,6 +4,7 @@ import os
 import resource
 import select
 import socket
+import time
 from urllib.parse import urlsplit
 
 import requests
@@ -38,13 +39,27 @@ def replies(connections, count):
     return codes
 
 
+def metrics():
+    bearer = {"Authorization": f"Bearer {os.environ['MAYFLY_TOKEN']}"}
+    return requests.get(f"{URL.geturl()}/metrics", headers=bearer).text
+
+
 most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
 resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 job = b'{"code": ""}'
 callers = [send(job, len(job)) for _ in range(QUEUE + 10)]
 assert replies(callers, 10) == [b"504"] * 10
-bearer = {"Authorization": f"Bearer {os.environ['MAYFLY_TOKEN']}"}
-assert f"mayfly_queued {QUEUE}\n" in requests.get(f"{URL.geturl()}/metrics", headers=bearer).text
+assert f"mayfly_queued {QUEUE}\n" in metrics()
+for caller in callers:
+    caller.close()
+while "mayfly_queued 0\n" not in metrics():
+    time.sleep(0.1)
+
+# Each is 150 KB as text, and 40 MB while it waits.
+job = b'{"code": "", "metadata": [' + b"{}," * 49_000 + b"0]}"
+callers = [send(job, len(job)) for _ in range(12)]
+assert replies(callers, 1) == [b"504"]
+assert 'mayfly_calls_total{decision="denied"} 0\n' not in metrics()
 for caller in callers:
     caller.close()
 
