@@ -13,6 +13,8 @@
 #include <stdio.h>
 #include <string.h>
 
+/* Each is a process on the host. */
+#define MAX_APPROVALS 32
 /* A shorter part of a secret could as well be an ordinary word. */
 #define TELLING_BYTES 12
 
@@ -24,7 +26,7 @@ struct mf_gate {
     size_t grant_count;
     const mf_grant *fixed; /* that of options.role */
     mf_audit *audit;
-    mf_queue queue;
+    mf_queue queue, approvals;
     mf_leases leases;
     mf_metrics metrics;
     char run_id[13];
@@ -91,6 +93,7 @@ int mf_gate_open(mf_gate **out, mf_client *client, const mf_gate_options *option
     gate->client = client;
     gate->options = *options;
     mf_queue_init(&gate->queue, options->workers, MF_MAX_WAITING);
+    mf_queue_init(&gate->approvals, MAX_APPROVALS, MF_MAX_WAITING);
     mf_leases_init(&gate->leases, client, options->idle_ms);
     if (load_policy(gate, err) < 0 || mf_random_hex(gate->run_id, sizeof gate->run_id, err) < 0 ||
         (options->audit && mf_audit_open(&gate->audit, options->audit, err) < 0)) {
@@ -271,11 +274,22 @@ static mf_lease *apply_policy(mf_gate *gate, mf_tool_call *call)
     return lease;
 }
 
-static void seek_approval(const mf_gate *gate, mf_tool_call *call, const char *id)
+static int ask_in_turn(mf_gate *gate, const mf_tool_call *call, const char *id, mf_error *err)
 {
+    int entered =
+        mf_queue_enter(&gate->approvals, mf_now_ms() + gate->policy.approval_ms, call->cancel, err);
+    if (entered <= 0)
+        return entered ? -1 : mf_invalid(err, "too many other calls are waiting for one");
     mf_auto_json json_object *question = mf_record_request(call, id, "approval", MF_IN_FULL);
+    int status = mf_approval_ask(&gate->policy, question, call->cancel, err);
+    mf_queue_leave(&gate->approvals);
+    return status;
+}
+
+static void seek_approval(mf_gate *gate, mf_tool_call *call, const char *id)
+{
     mf_error err;
-    if (mf_approval_ask(&gate->policy, question, call->cancel, &err) == 0) {
+    if (ask_in_turn(gate, call, id, &err) == 0) {
         call->decision = MF_APPROVED;
         return;
     }

@@ -325,6 +325,20 @@ Test(approval, sees_the_whole_command)
     server_stop();
 }
 
+Test(approval, only_so_many_commands_run_at_once)
+{
+    ask_with("echo >> asked; until [ -e go ]; do sleep 0.5; done; echo no", "600");
+    for (int i = 0; i < 40; i++)
+        mcp_send("{\"jsonrpc\": \"2.0\", \"id\": 2, \"method\": \"tools/call\", \"params\": "
+                 "{\"name\": \"run_command\", \"arguments\": {\"command\": \"touch f\"}}}");
+    rpc("ping", "{}");
+    await("[ $(wc -l < conf/asked) -ge 32 ]");
+    cr_assert_str_eq(sh("sleep 1; wc -l < conf/asked; touch conf/go").out, "32\n");
+    for (int i = 0; i < 40; i++)
+        assert_tool_error(mf_json_get(mcp_receive(), "result"), "the answer was \"no\"");
+    server_wait();
+}
+
 Test(approval, silence_is_no_and_the_command_is_ended)
 {
     ask_with("sleep 600 & echo $! > pid; echo yes; wait", "2");
