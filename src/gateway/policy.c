@@ -35,6 +35,20 @@ bool mf_programs_allow(const mf_strv *programs, const char *program)
     return mf_strv_has(programs, "*") || mf_strv_has(programs, program);
 }
 
+static const char *last_part(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+bool mf_programs_resemble(const mf_strv *programs, const char *program)
+{
+    for (size_t i = 0; i < programs->count; i++)
+        if (strcmp(last_part(programs->items[i]), last_part(program)) == 0)
+            return true;
+    return mf_programs_allow(programs, program);
+}
+
 bool mf_paths_match(const mf_strv *globs, const char *path)
 {
     for (size_t i = 0; i < globs->count; i++)
@@ -146,7 +160,7 @@ static int read_runtimes(mf_strv *out, json_object *object, const mf_runtimes *r
     return 0;
 }
 
-static int read_rule(mf_rule *rule, json_object *object, mf_error *err)
+static int read_rule(mf_rule *rule, json_object *object, const mf_strv *granted, mf_error *err)
 {
     static const char *const keys[] = {"tools", "programs", "paths", NULL};
     if (mf_json_want_keys(object, keys, "a rule", err) < 0 ||
@@ -160,6 +174,12 @@ static int read_rule(mf_rule *rule, json_object *object, mf_error *err)
         return mf_invalid(err, "programs goes only in a rule whose one tool is run_command");
     if (rule->paths.count && (rule->tools & ~(MF_TOOL(MF_READ_FILE) | MF_TOOL(MF_WRITE_FILE))))
         return mf_invalid(err, "paths goes only in a rule for read_file and write_file");
+    /* A misspelt name would let the program that was meant run unasked. */
+    for (size_t i = 0; i < rule->programs.count; i++) {
+        const char *name = rule->programs.items[i];
+        if (strcmp(name, "*") != 0 && !mf_programs_resemble(granted, name))
+            return mf_invalid(err, "programs: \"%.100s\" is not among the role's programs", name);
+    }
     return 0;
 }
 
@@ -173,7 +193,7 @@ static int read_rules(mf_policy_role *role, json_object *object, mf_error *err)
         mf_rule *rule = MF_PUSH(role->rules, role->rule_count);
         if (!rule)
             return mf_no_memory(err);
-        if (read_rule(rule, item, err) < 0)
+        if (read_rule(rule, item, &role->programs, err) < 0)
             return mf_context(err, "approve[%zu]", item_index);
     }
     return 0;

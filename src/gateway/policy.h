@@ -65,4 +65,6 @@ int mf_policy_default(mf_policy *out, const mf_runtimes *runtimes, mf_error *err
 void mf_policy_free(mf_policy *policy);
 
 bool mf_programs_allow(const mf_strv *programs, const char *program);
+/* By the last part of the path, or /bin/rm would get past a rule for rm. */
+bool mf_programs_resemble(const mf_strv *programs, const char *program);
 bool mf_paths_match(const mf_strv *globs, const char *path);

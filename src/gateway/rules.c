@@ -89,15 +89,6 @@ void mf_rules_check_job(mf_tool_call *call, mf_client *client, const char *sessi
     }
 }
 
-/* By its last part too, or /bin/rm would get past a rule for rm. */
-static bool names_program(const mf_strv *programs, const char *program)
-{
-    for (size_t i = 0; i < programs->count; i++)
-        if (strcmp(basename(programs->items[i]), basename(program)) == 0)
-            return true;
-    return mf_programs_allow(programs, program);
-}
-
 static bool touches_paths(const mf_rule *rule, unsigned tools, const mf_tool_call *call)
 {
     /* What a job's globs will collect is not known before it has run. */
@@ -118,7 +109,8 @@ bool mf_rules_want_approval(const mf_tool_call *call)
         const mf_rule *rule = &role->rules[i];
         unsigned tools = rule->tools & mf_tool_call_tools(call);
         if (tools &&
-            (!rule->programs.count || names_program(&rule->programs, call->job.argv.items[0])) &&
+            (!rule->programs.count ||
+             mf_programs_resemble(&rule->programs, call->job.argv.items[0])) &&
             (!rule->paths.count || touches_paths(rule, tools, call)))
             return true;
     }

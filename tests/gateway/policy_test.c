@@ -51,6 +51,9 @@ Test(policy, a_mistake_is_named)
         {ROLE("\"approve\": [{}]"), "roles.r: approve[0]: tools"},
         {ROLE("\"approve\": [{\"tools\": [\"*\"], \"programs\": [\"rm\"]}]"),
          "approve[0]: programs"},
+        {ROLE("\"programs\": [\"rm\"], "
+              "\"approve\": [{\"tools\": [\"run_command\"], \"programs\": [\"rn\"]}]"),
+         "approve[0]: programs: \"rn\" is not among"},
         {ROLE("\"approve\": [{\"tools\": [\"*\"]}]"), "needs approval.command"},
     };
     for (size_t i = 0; i < MF_COUNT(cases); i++) {
