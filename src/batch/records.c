@@ -1,7 +1,7 @@
 #include "batch/records.h"
 
+#include "base/integers.h"
 #include "base/text.h"
-#include "batch/integers.h"
 #include "batch/source.h"
 
 #include <inttypes.h>

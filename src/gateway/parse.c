@@ -1,5 +1,7 @@
 #include "gateway/parse.h"
 
+#include "base/integers.h"
+
 #include <string.h>
 
 /* About what json-c allocates for a value, and besides for the hash table of an object. */
@@ -39,12 +41,25 @@ size_t mf_parse_overhead(const char *text, size_t len)
     return count.values * VALUE_BYTES + count.objects * TABLE_BYTES;
 }
 
+static int check_count(const char *text, size_t len, mf_error *err)
+{
+    if (len > MF_MAX_REQUEST_VALUES && count_values(text, len).values > MF_MAX_REQUEST_VALUES)
+        return mf_invalid(err, "the request holds more than %d JSON values", MF_MAX_REQUEST_VALUES);
+    return 0;
+}
+
 int mf_parse_request(json_object **out, const char *text, size_t len, mf_error *err)
 {
     *out = NULL;
-    if (len > MF_MAX_REQUEST_VALUES && count_values(text, len).values > MF_MAX_REQUEST_VALUES)
-        return mf_invalid(err, "the request holds more than %d JSON values", MF_MAX_REQUEST_VALUES);
-    return mf_json_parse(out, text, len, err);
+    return check_count(text, len, err) < 0 ? -1 : mf_json_parse(out, text, len, err);
+}
+
+int mf_parse_job(json_object **out, const mf_buf *text, mf_error *err)
+{
+    *out = NULL;
+    return check_count(text->data, text->len, err) < 0
+               ? -1
+               : mf_json_parse_faithful(out, mf_buf_text(text), text->len, err);
 }
 
 static int note_key(json_object *seen, const char *quoted, size_t len, mf_error *err)

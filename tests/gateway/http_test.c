@@ -37,6 +37,17 @@ Test(http, a_job_gives_the_same_result_as_batch)
     server_stop();
 }
 
+Test(http, long_integers_come_back_whole)
+{
+#define ID "\"id\":340282366920938463463374607431768211455"
+#define METADATA "\"metadata\":[-99999999999999999999,1234567890123456789]"
+    serve_start("-j1");
+    response reply = post("/v1/run", "{" ID ", \"code\": \"\", " METADATA "}");
+    assert_status(reply, 200, ID ",");
+    assert_has(reply.text, METADATA);
+    server_stop();
+}
+
 Test(http, checks_the_token_host_and_origin)
 {
     serve_start("-j1 --server-name box.example --audit audit.jsonl");

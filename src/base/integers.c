@@ -1,4 +1,4 @@
-#include "batch/integers.h"
+#include "base/integers.h"
 
 #include "base/text.h"
 
