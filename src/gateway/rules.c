@@ -69,6 +69,21 @@ static int resolve(mf_limits *limits, mf_tool_call *call, mf_client *client,
     return 0;
 }
 
+/* The memory comes first, since the default disk limit is made to fit it. */
+static int lower_limits(mf_job *job, int64_t memory, const mf_limits *most, mf_client *client,
+                        mf_error *err)
+{
+    const mf_runtime *runtime = NULL;
+    mf_limits limits;
+    job->limits.memory = MF_MIN(memory, most->memory);
+    job->limits.disk = MF_MIN(job->limits.disk, job->limits.memory);
+    if (mf_client_resolve(&runtime, &limits, client, job, err) < 0)
+        return -1;
+    mf_limits_clamp(&limits, most);
+    job->limits = limits;
+    return 0;
+}
+
 void mf_rules_check_job(mf_tool_call *call, mf_client *client, const char *session_runtime)
 {
     const mf_limits *most = &call->caller->grant->most;
@@ -80,13 +95,9 @@ void mf_rules_check_job(mf_tool_call *call, mf_client *client, const char *sessi
     }
     if (check_names(call, &err) < 0)
         mf_tool_call_refuse(call, MF_DENIED, &err);
-    if (mf_limits_within(&call->job.limits, most, &err) < 0) {
+    if (mf_limits_within(&call->job.limits, most, &err) < 0 ||
+        (!session_runtime && lower_limits(&call->job, limits.memory, most, client, &err) < 0))
         mf_tool_call_refuse(call, MF_DENIED, &err);
-    } else if (!session_runtime) {
-        mf_limits_clamp(&limits, most);
-        limits.disk = MF_MIN(limits.disk, limits.memory);
-        call->job.limits = limits;
-    }
 }
 
 static bool touches_paths(const mf_rule *rule, unsigned tools, const mf_tool_call *call)

@@ -92,6 +92,9 @@ Test(gate, every_route_refuses_what_is_not_granted)
     /* The default of 512m is lowered to the role's limit, and another role's secret is absent. */
     assert_at(post("/v1/run", "{\"code\": \"x = b'x' * 150_000_000\"}").json, "/status",
               "memory_limit");
+    assert_status(
+        post("/v1/run", "{\"code\": \"f = open('f', 'wb')\\nwhile 1: f.write(bytes(9999))\"}"), 200,
+        "No space left");
     const char *read_key = "{\"code\": \"print(len(open('/run/secrets/KEY').read()))\"}";
     assert_at(post("/v1/run", read_key).json, "/status", "failed");
     use_jwt("ann", "admin");
