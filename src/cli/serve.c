@@ -3,7 +3,6 @@
 #include "gateway/http.h"
 
 #include <string.h>
-#include <sys/resource.h>
 
 #define DEFAULT_ADDRESS "127.0.0.1:8080"
 #define LEAST_WORKERS 4
@@ -32,13 +31,6 @@ static void warn(const cli_args *args, const mf_listener *listener)
         cli_say("warning: tokens cross the network unencrypted; use --tls-cert and --tls-key");
     if (!args->no_auth && cli_token() && strlen(cli_token()) < SHORT_TOKEN)
         cli_say("warning: MAYFLY_TOKEN is short enough to guess");
-}
-
-static void allow_many_descriptors(void)
-{
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < files.rlim_max)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
 static int serve(const cli_args *args, const mf_listener *listener, mf_error *err)
@@ -72,7 +64,6 @@ int cli_serve(cli_args *args)
     if (check_options(args, &err) < 0 ||
         mf_listen(&listener, args->listen ? args->listen : DEFAULT_ADDRESS, &err) < 0)
         return cli_fail(&err);
-    allow_many_descriptors();
     int status = serve(args, &listener, &err);
     mf_close(&listener.fd);
     return status < 0 ? cli_fail(&err) : 0;

@@ -17,7 +17,6 @@ typedef enum {
 
 /* A set of tools has this bit for each. */
 #define MF_TOOL(tool) (1U << (unsigned)(tool))
-#define MF_ALL_TOOLS (MF_TOOL(MF_TOOL_COUNT) - 1)
 #define MF_FILE_TOOLS (MF_TOOL(MF_READ_FILE) | MF_TOOL(MF_WRITE_FILE) | MF_TOOL(MF_LIST_FILES))
 
 #define MF_MAX_SESSIONS 1024

@@ -118,7 +118,7 @@ json_object *mf_record_request(const mf_tool_call *call, const char *id, const c
     return record;
 }
 
-const char *mf_tool_call_status(const mf_tool_call *call)
+static const char *status_of(const mf_tool_call *call)
 {
     if (mf_tool_call_refused(call))
         return "refused";
@@ -136,7 +136,7 @@ json_object *mf_record_outcome(const mf_tool_call *call, const char *id, int64_t
     const mf_result *result = &call->result;
     json_object *record = new_record(call, id, "end");
     mf_json_set_string(record, "decision", mf_decision_name(call->decision));
-    mf_json_set_string(record, "status", mf_tool_call_status(call));
+    mf_json_set_string(record, "status", status_of(call));
     mf_json_set_figure(record, "exit_code", result->exit_code);
     mf_json_set_figure(record, "signal", result->signal);
     mf_json_set_ms(record, "elapsed_ms", elapsed_us);

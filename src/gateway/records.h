@@ -14,5 +14,3 @@ json_object *mf_record_request(const mf_tool_call *call, const char *id, const c
                                mf_detail detail);
 /* The verdict and the usage. What the caller or the job wrote is under "error" and "egress". */
 json_object *mf_record_outcome(const mf_tool_call *call, const char *id, int64_t elapsed_us);
-/* The result's status, or "refused" or "shed". */
-const char *mf_tool_call_status(const mf_tool_call *call);
