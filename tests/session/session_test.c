@@ -37,6 +37,9 @@ Test(session, keeps_files_and_variables_and_shows_a_last_expression)
                          .out,
                      "'1'\n'2'\n");
 
+    cr_assert_str_eq(call("", "('\u00e9'); # quiet").out, "");
+    cr_assert_str_eq(call("", "x # loud;").out, "20\n");
+
     outcome failed = call("", "f()");
     assert_exit(failed, 1);
     assert_has(failed.err, "def f(): return 1 / 0");

@@ -22,13 +22,18 @@ from collections.abc import Iterator
 WORK = "/work"
 
 
+def is_silenced(statement: ast.stmt, source: str) -> bool:
+    line = source.split("\n")[(statement.end_lineno or 1) - 1]
+    return line.encode()[statement.end_col_offset :].lstrip().startswith(b";")
+
+
 def execute(source: str, name: str, namespace: dict[str, object]) -> None:
     """Runs the code, and shows the value of a last expression unless a semicolon follows it."""
     tree = compile(source, name, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
     assert isinstance(tree, ast.Module)
     last = tree.body[-1] if tree.body else None
     shown = None
-    if isinstance(last, ast.Expr) and not source.rstrip().endswith(";"):
+    if isinstance(last, ast.Expr) and not is_silenced(last, source):
         shown = compile(ast.Expression(last.value), name, "eval", dont_inherit=True)
         tree.body.pop()
     exec(compile(tree, name, "exec", dont_inherit=True), namespace)
