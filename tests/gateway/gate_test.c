@@ -264,6 +264,19 @@ Test(gate, a_jwt_gives_the_role_over_standard_input)
     assert_has(forged.err, "MAYFLY_TOKEN");
 }
 
+Test(gate, calls_over_standard_input_end_when_the_jwt_does)
+{
+    put("policy.json", "{\"version\": 1, " JWT_SETTINGS ", " ROLES "}");
+    use_jwt_for("ann", "clerk", 10);
+    setenv("MAYFLY_TOKEN", getenv("JWT"), 1);
+    setenv("KEY", KEY, 1);
+    mcp_start("--policy policy.json --secret KEY");
+    assert_tool_error(tool("list_files", "{\"session\": \"a\"}"), "no such session");
+    sleep(10);
+    assert_tool_error(tool("list_files", "{\"session\": \"a\"}"), "expired");
+    server_wait();
+}
+
 static void ask_with(const char *script, const char *timeout)
 {
     put("conf/ask", script);

@@ -71,6 +71,16 @@ Test(http, checks_the_token_host_and_origin)
     assert_exit(sh("grep allowed audit.jsonl"), 1);
 }
 
+Test(http, no_auth_needs_no_token_but_keeps_web_pages_out)
+{
+    serve_start("-j1 --no-auth --audit audit.jsonl");
+    use_token(NULL);
+    assert_status(post("/v1/run", JOB), 200, "\"ok\"");
+    assert_status(http("/v1/run", JOB, "Origin: http://evil.example"), 403, "Origin");
+    server_stop();
+    assert_at(audit_log(), "/0/subject", "anonymous");
+}
+
 Test(http, tells_oauth_clients_where_tokens_come_from)
 {
     put("policy.json",

@@ -130,9 +130,14 @@ void use_token(const char *new_token)
 
 void use_jwt(const char *subject, const char *role)
 {
+    use_jwt_for(subject, role, 3600);
+}
+
+void use_jwt_for(const char *subject, const char *role, int seconds)
+{
     const char *claims = textf(
         "{\"iss\": \"us\", \"aud\": \"mayfly\", \"exp\": %ld, \"sub\": \"%s\", \"role\": \"%s\"}",
-        time(NULL) + 3600, subject, role);
+        time(NULL) + seconds, subject, role);
     cjose_jwk_t *key = cjose_jwk_create_oct_spec((const uint8_t *)SECRET, strlen(SECRET), NULL);
     cjose_header_t *header = cjose_header_new(NULL);
     cjose_header_set(header, CJOSE_HDR_ALG, CJOSE_HDR_ALG_HS256, NULL);

@@ -27,6 +27,7 @@ void server_stop(void);
 void use_token(const char *token);
 /* Signed with SECRET, for JWT_SETTINGS. */
 void use_jwt(const char *subject, const char *role);
+void use_jwt_for(const char *subject, const char *role, int seconds);
 /* A POST, or without a body a GET. `headers` is NULL, or lines. */
 response http(const char *path, const char *body, const char *headers);
 response post(const char *path, const char *body);

@@ -27,10 +27,12 @@ Test(warm, a_spare_that_matches_is_used_once_and_replaced)
 
 Test(warm, fifty_runs_at_once_never_share_one)
 {
-    outcome run = sh("mayfly warm -n 6 -l bash || exit\n"
-                     "for i in $(seq 50); do mayfly run -l bash -c \"ls /tmp; touch /tmp/$i; sleep "
-                     "0.2; ls /tmp\" > out$i & done; wait\n"
-                     "for i in $(seq 50); do [ \"$(cat out$i)\" = $i ] || exit 1; done");
+    outcome run =
+        sh(SPARES "mayfly warm -n 6 -l bash && spares > ready || exit\n"
+                  "for i in $(seq 50); do mayfly run -l bash -c \"ls /tmp; touch /tmp/$i; sleep "
+                  "0.2; ls /tmp\" > out$i & done; wait\n"
+                  "for i in $(seq 50); do [ \"$(cat out$i)\" = $i ] || exit 1; done\n"
+                  "[ $(wc -l < ready) = 6 ] && ! spares | grep -Ff ready");
     assert_exit(run, 0);
 }
 
