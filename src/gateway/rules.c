@@ -145,6 +145,8 @@ void mf_rules_filter_files(mf_tool_call *call)
         }
     }
     result->file_count = kept;
-    /* These lines name files too. */
+    /* These name files too. */
     mf_strv_free(&result->withheld);
+    if (result->status == MAYFLY_OUTPUT_LIMIT && result->error.code)
+        mf_error_set(&result->error, MAYFLY_EINVALID, "a limit on output files was reached");
 }

@@ -9,7 +9,8 @@
     "\"coder\": {\"tools\": [\"execute_code\", \"start_session\"], \"runtimes\": [\"python\"]," \
     "  \"sessions\": 1, \"limits\": {\"timeout\": 20, \"memory\": \"100m\"}},"                  \
     "\"clerk\": {\"tools\": [\"run_command\", \"read_file\", \"write_file\", \"list_files\","   \
-    "  \"start_session\"], \"runtimes\": [\"python\"], \"programs\": [\"touch\", \"true\"],"    \
+    "  \"start_session\"], \"runtimes\": [\"python\"], \"programs\": [\"touch\", \"true\", "    \
+    "\"mkdir\"],"                                                                               \
     "  \"paths\": [\"pub/*\"], \"sessions\": 1}}"
 #define KEY "the-value-of-the-key"
 
@@ -151,6 +152,11 @@ Test(gate, paths_bound_the_file_tools)
     response run = post("/v1/run", "{\"argv\": [\"touch\", \"private\", \"pub/b\"], "
                                    "\"files\": {\"pub/a\": \"\"}, \"collect\": [\"*\"]}");
     assert_status(run, 200, "pub/b");
+    assert_lacks(run.text, "private");
+    run = post("/v1/run", sh("echo '{\"argv\": [\"mkdir\", \"-p\", \"'$(printf 'private/%.0s' "
+                             "{1..300})'\"], \"collect\": [\"*\"]}'")
+                              .out);
+    assert_status(run, 200, "limit on output files");
     assert_lacks(run.text, "private");
     server_stop();
 }
