@@ -202,6 +202,11 @@ static void reply_list(reply *out, const mf_result *result)
     if (shown < result->file_count)
         mf_buf_printf(&out->text, "[... and %zu more; name a directory to see them]",
                       result->file_count - shown);
+    if (result->error.code) {
+        start_line(&out->text);
+        mf_buf_printf(&out->text, "[%s]", result->error.message);
+        mf_json_set_string(out->structured, "note", result->error.message);
+    }
 }
 
 static void reply_briefly(reply *out, const mf_tool_call *call)
@@ -228,7 +233,8 @@ static void compose(reply *out, const mf_tool_call *call, json_object *arguments
                       result->error.message);
         mf_json_release(&out->structured);
         out->failed = true;
-    } else if (call->tool <= MF_RUN_COMMAND || result->status != MAYFLY_OK) {
+    } else if (call->tool <= MF_RUN_COMMAND ||
+               (result->status != MAYFLY_OK && result->status != MAYFLY_OUTPUT_LIMIT)) {
         reply_run(out, result);
     } else if (call->tool == MF_READ_FILE) {
         reply_read(out, call, mf_json_int(arguments, "offset", 0));

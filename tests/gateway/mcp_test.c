@@ -180,6 +180,9 @@ Test(mcp, file_tools_stay_in_work)
                      "[binary, in base64]\nAP8=");
     cr_assert_str_eq(tool_text(IN_SESSION("list_files", "\"path\": \"d[1]/\"")),
                      "d[1]/*\t2 bytes\n");
+    IN_SESSION("execute_code", "\"code\": \"os.makedirs('deep/' * 70)\"");
+    const char *listed = tool_text(IN_SESSION("list_files", "\"path\": \".\""));
+    assert_has(listed, "long\t32001 bytes\n[a limit on output files was reached at deep/");
     server_wait();
 }
 
