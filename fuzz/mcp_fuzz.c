@@ -91,11 +91,11 @@ static void as_run_code(mf_gate *gate, const char *text, size_t len)
     mf_error err;
     if (mf_parse_request(&request, text, len, &err) < 0 || mf_json_get(request, "jsonrpc"))
         return;
-    mf_auto_call mf_call call = mf_call_new(&caller, "/run_code", NULL);
+    mf_auto_tool_call mf_tool_call call = mf_tool_call_new(&caller, "/run_code", NULL);
     call.tool = MF_EXECUTE_CODE;
     mf_fusion_read(&call, request, fuzz_runtimes());
     mf_gate_call(gate, &call);
-    if (!mf_call_refused(&call))
+    if (!mf_tool_call_refused(&call))
         fuzz_check_json(mf_fusion_reply(&call, mf_json_get(request, "fetch_files")));
 }
 

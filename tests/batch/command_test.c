@@ -2,8 +2,6 @@
 #include "cli/bar.h"
 #include "support/shell.h"
 
-TestSuite(batch, .timeout = 900);
-
 /* `jobs N [SECONDS]` writes jobs that print their id; `rows N` waits until `out` has that many. */
 #define TOOLS                                                                                    \
     "jobs() { seq 0 $(($1 - 1)) | sed \"s/.*/{\\\"id\\\":&,\\\"code\\\":\\\"import time; \"\\\n" \

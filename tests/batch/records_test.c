@@ -5,8 +5,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-TestSuite(records, .timeout = 300);
-
 /* Each record as "LINE:JSON " or "LINE:(why) ", and then any error. */
 static const char *listing(const char *path, size_t limit)
 {

@@ -10,8 +10,6 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-TestSuite(runner, .timeout = 600);
-
 typedef struct {
     int64_t hold_until; /* the first record waits until this many rows are done */
     int64_t die_at, cancel_at;

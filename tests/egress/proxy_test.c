@@ -72,7 +72,7 @@ static void stop(void)
     json_object_put(attempts);
 }
 
-TestSuite(proxy, .fini = stop, .timeout = 120);
+TestSuite(proxy, .fini = stop);
 
 static int dial(void)
 {

@@ -4,7 +4,7 @@
 
 #include <regex.h>
 
-#define AWAIT_MS 300000
+#define AWAIT_MS 120000
 
 const char *must(const char *script)
 {
@@ -95,6 +95,7 @@ void assert_resumes(const char *options)
 
 void assert_nothing_left(void)
 {
-    await("left=$(docker ps -aq) && [ -z \"$left\" ]");
+    /* After a crash, Docker 20.10 may go on listing a container that it has removed. */
+    await("left=$(docker ps -aq) && [ -z \"$(docker inspect -f '{{.Id}}' $left | xargs)\" ]");
     engine_sh("await eval '! pgrep -U 10001 --runstates R,S,D,T'");
 }

@@ -3,8 +3,6 @@
 
 #include <math.h>
 
-TestSuite(report, .timeout = 600);
-
 /*
  * `all` gets 20 problems with 6 samples each, of which problem p passes p % 7. `shard K N` writes
  * one shard of that as sK, with a run file of format 1.

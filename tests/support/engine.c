@@ -105,7 +105,8 @@ void engine_restart(void)
 
 void engine_freeze(void)
 {
-    engine_sh("kill -STOP $DOCKERD");
+    /* Its threads stop one by one. */
+    engine_sh("kill -STOP $DOCKERD; while ps -Lo state= -p $DOCKERD | grep -qv T; do :; done");
 }
 
 void engine_thaw(void)

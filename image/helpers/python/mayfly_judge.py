@@ -25,7 +25,7 @@ CONTAINERS = (list, tuple, set, frozenset, dict, deque)
 ODD = -8.613057294e77
 DECOYS = (object(), ODD, int(ODD), str(ODD), [ODD], (ODD,), {ODD}, {ODD: ODD})
 LARGE_ANSWER = 16384
-# How src/batch/integers.h marks an integer that does not fit in 64 bits.
+# How src/base/integers.h marks an integer that does not fit in 64 bits.
 LONG_INTEGER = "E+0000"
 
 # What some problem sets let a solution use without importing it.
