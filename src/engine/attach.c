@@ -131,6 +131,15 @@ int mf_attach_fd(const mf_attach *attach)
     return attach->fd;
 }
 
+/* A failed exec comes after the engine has answered /start, so it shows only on this stream. */
+static const char *fix_for(const char *reason)
+{
+    if (strstr(reason, "exec ") && strstr(reason, "operation not permitted"))
+        return "; Docker from a snap starts nothing under no-new-privileges, so if this engine is "
+               "one, install docker.io or docker-ce instead";
+    return "";
+}
+
 static int ended(const mf_attach *attach, mf_error *err)
 {
     const mf_demux *demux = &attach->demux;
@@ -141,8 +150,9 @@ static int ended(const mf_attach *attach, mf_error *err)
         len--;
     mf_auto_buf mf_buf words = MF_BUF(4 * sizeof demux->errors);
     mf_text_escape(&words, demux->errors, len);
-    return mf_fail(err, MAYFLY_EENGINE, "the container's stream ended%s%s", len ? ": " : "",
-                   mf_buf_text(&words));
+    const char *reason = mf_buf_text(&words);
+    return mf_fail(err, MAYFLY_EENGINE, "the container's stream ended%s%s%s", len ? ": " : "",
+                   reason, fix_for(reason));
 }
 
 static ssize_t take_early(mf_attach *attach, void *data, size_t size)

@@ -135,6 +135,20 @@ Test(replies, attach_keeps_what_came_with_the_header)
     }
 }
 
+Test(replies, an_exec_that_is_not_permitted_points_at_the_snap)
+{
+    mf_engine *engine = open_scripted();
+    static const char reply[] =
+        "HTTP/1.1 101 UPGRADED\r\n\r\n\2\0\0\0\0\0\0\41exec /x: operation not permitted\n";
+    answer_bytes("/attach", reply, sizeof reply - 1);
+    mf_attach *attach = NULL;
+    assert_ok(mf_attach_open(&attach, engine, &id, NULL, &err));
+    mf_auto_buf mf_buf output = MF_BUF(MF_MIB);
+    assert_fails(converse(&output, attach, NULL, SIZE_MAX, &err), MAYFLY_EENGINE,
+                 "exec /x: operation not permitted; Docker from a snap");
+    mf_attach_close(attach);
+}
+
 Test(replies, a_build_is_read_to_its_end)
 {
 #define BUILT "{\"aux\":{\"ID\":\"sha256:" ID "\"}}\r\n"
