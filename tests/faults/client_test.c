@@ -57,8 +57,17 @@ Test(client, killed_at_each_stage_of_a_session_call)
     begin_session();
     signal_at_each_stage("KILL", "mayfly run --session $SESSION -c 'print(input())'");
     await(ALL_ENDED);
-    cr_assert_str_eq(must("mayfly run --session $SESSION -c 'print(x)'"), "42\n");
-    must("mayfly session stop $SESSION");
+    assert_session_lives();
+}
+
+Test(client, killed_at_each_stage_of_starting_a_session)
+{
+    signal_at_each_stage("KILL", "mayfly session start --idle 3s");
+    await(ALL_ENDED);
+    must("grep -q 137 7.code; grep -q /start 7.trace");
+    /* One that started has no record, so only its idle time ends it. */
+    await("! docker ps -a --format '{{.State}}' | grep -v created");
+    await("mayfly gc && [ -z \"$(docker ps -aq)\" ]");
     assert_nothing_left();
 }
 
@@ -129,4 +138,14 @@ Test(client, a_vanished_reader_ends_the_work_quietly)
     cr_assert(batch.code == 141 || batch.code == 125, "exit %d: %s", batch.code, batch.err);
     assert_member(parsed(batch.out), "status", "ok");
     assert_nothing_left();
+}
+
+Test(client, a_vanished_reader_ends_a_sessions_call_alone)
+{
+    begin_session();
+    outcome call =
+        sh("mayfly exec --session $SESSION -t 0 -- yes 1 | head -n 1; exit ${PIPESTATUS[0]}");
+    assert_exit(call, 141);
+    cr_assert_str_eq(call.out, "1\n");
+    assert_session_lives();
 }

@@ -143,7 +143,6 @@ Test(engine, frozen_during_a_session_which_lives_on)
     be_impatient();
     begin_waiting("mayfly run --session $SESSION " WAITING);
     assert_refused(finish_frozen(), FROZEN);
-    cr_assert_str_eq(must("mayfly run --session $SESSION -c 'print(x)'"), "42\n");
-    must("mayfly session stop $SESSION");
+    assert_session_lives();
     assert_session_is_gone();
 }

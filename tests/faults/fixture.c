@@ -93,6 +93,13 @@ void assert_resumes(const char *options)
     assert_all_rows();
 }
 
+void assert_session_lives(void)
+{
+    cr_assert_str_eq(must("mayfly run --session $SESSION -c 'print(x)'"), "42\n");
+    must("mayfly session stop $SESSION");
+    assert_nothing_left();
+}
+
 void assert_nothing_left(void)
 {
     /* After a crash, Docker 20.10 may go on listing a container that it has removed. */

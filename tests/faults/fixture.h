@@ -28,5 +28,7 @@ void assert_refused(outcome result, const char *pattern);
 /* Every row so far is right or a sandbox_error, and --resume makes them all right, each once. */
 void assert_resumes(const char *options);
 void assert_all_rows(void);
+/* The session of begin_session still has its x, and leaves nothing once it is stopped. */
+void assert_session_lives(void);
 /* Without anyone's help, every container and every process of one goes. */
 void assert_nothing_left(void);

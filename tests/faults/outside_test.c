@@ -55,6 +55,16 @@ Test(outside, pruning_spares_the_image_of_a_running_job)
     outcome run = finish();
     assert_exit(run, 0);
     cr_assert_str_eq(run.out, "up\n1\n");
+    assert_nothing_left();
+}
+
+Test(outside, a_session_outlives_its_images_name)
+{
+    begin_session();
+    must("docker system prune -af; mayfly image prune --all\n"
+         "docker images --format '{{.Repository}}:{{.Tag}}' 'mayfly-*' | xargs -r docker rmi -f");
+    assert_session_lives();
+    cr_assert_str_empty(must("docker images -q 'mayfly-*'"), "a call built the image again");
 }
 
 Test(outside, an_image_pruned_under_a_client_is_built_again)
