@@ -6,8 +6,7 @@ set(generated ${PROJECT_BINARY_DIR}/packaging)
 
 add_library(mayfly_shared SHARED $<TARGET_OBJECTS:mayfly_core>)
 target_link_libraries(mayfly_shared PRIVATE $<TARGET_PROPERTY:mayfly_core,LINK_LIBRARIES>)
-target_link_options(mayfly_shared PRIVATE LINKER:--version-script=${packaging}/libmayfly.map
-  LINKER:-z,relro,-z,now)
+target_link_options(mayfly_shared PRIVATE LINKER:--version-script=${packaging}/libmayfly.map)
 target_include_directories(mayfly_shared INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 set_target_properties(mayfly_shared PROPERTIES OUTPUT_NAME mayfly EXPORT_NAME mayfly
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
