@@ -88,11 +88,6 @@ void engine_load_runtimes(const char *runtimes)
     engine_sh(mf_buf_text(&script));
 }
 
-void engine_stop(void)
-{
-    engine_sh("end TERM");
-}
-
 void engine_kill(void)
 {
     engine_sh("end KILL");

@@ -19,8 +19,6 @@ void engine_load_runtimes(const char *runtimes);
 /* Copies any images, by name. */
 void engine_load_images(const char *images);
 
-/* As `systemctl stop` would: its containers are stopped too. */
-void engine_stop(void);
 /* With SIGKILL: its containers live on. */
 void engine_kill(void);
 /* Starts it again with its data, stopping it first if it runs. */
