@@ -22,11 +22,15 @@ from typing import Any, NoReturn
 EVIDENCE = 3
 SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes})
 CONTAINERS = (list, tuple, set, frozenset, dict, deque)
+GUARDED = (FunctionType, type)
 ODD = -8.613057294e77
 DECOYS = (object(), ODD, int(ODD), str(ODD), [ODD], (ODD,), {ODD}, {ODD: ODD})
 LARGE_ANSWER = 16384
 # How src/base/integers.h marks an integer that does not fit in 64 bits.
 LONG_INTEGER = "E+0000"
+# No source can spell this name.
+WATCH = "<watch>"
+CALL_THEIR_FIRST_ARGUMENT = ("map", "starmap", "partial")
 
 # What some problem sets let a solution use without importing it.
 MODULES = (
@@ -103,6 +107,23 @@ def supply(space: dict[str, Any], code: CodeType, stars: tuple[str, ...]) -> Non
             for module in modules:
                 if name in getattr(module, "__all__", vars(module)):
                     space[name] = getattr(module, name)
+
+
+def watch_calls(file: str, source: bytes) -> CodeType:
+    """Compiles tests so that whatever they are about to call first goes through WATCH."""
+    import ast
+
+    def watched(callee: ast.expr) -> ast.expr:
+        name = ast.copy_location(ast.Name(WATCH, ast.Load()), callee)
+        return ast.copy_location(ast.Call(name, [callee], []), callee)
+
+    tree = ast.parse(source.decode(), file)
+    for call in [node for node in ast.walk(tree) if isinstance(node, ast.Call)]:
+        name = getattr(call.func, "id", None) or getattr(call.func, "attr", None)
+        if name in CALL_THEIR_FIRST_ARGUMENT and call.args and type(call.args[0]) is ast.Name:
+            call.args[0] = watched(call.args[0])
+        call.func = watched(call.func)
+    return compile(tree, file, "exec", dont_inherit=True, optimize=0)
 
 
 def limit_cpu(seconds: float) -> None:
@@ -191,19 +212,27 @@ class Judge:
             # Not raised, since a test might catch it.
             self.fail(WrongAnswer(f"returned a {fake.__name__} that equals everything"))
 
-    def guard(self, name: str) -> None:
-        value = self.space.get(name)
-        if isinstance(value, type):
-            # Tests may need the class itself, so try an instance now.
-            try:
-                instance: object = value.__new__(value)  # type: ignore[call-overload]
-            except Exception:
-                return
-            self.refuse_fake(instance)
-        elif callable(value) and not isinstance(value, Guard):
-            self.space[name] = Guard(self, name)
+    def guard_classes(self, classes: list[type]) -> None:
+        """Tests may need a class itself, so it stays, and their calls to it are guarded instead."""
 
-    def run_tests(self, file: str, source: bytes, functions: set[str]) -> None:
+        def watch(callee: Any) -> Any:
+            if not any(callee is known for known in classes):
+                return callee
+
+            def construct(*args: Any, **keywords: Any) -> Any:
+                result = callee(*args, **keywords)
+                self.refuse_fake(result)
+                return result
+
+            return construct
+
+        self.space[WATCH] = watch
+        if self.entry:
+            # An instance may also come from one of its methods.
+            with suppress(Exception):
+                self.refuse_fake(classes[0].__new__(classes[0]))  # type: ignore[call-overload]
+
+    def run_tests(self, file: str, source: bytes, defined: set[str]) -> None:
         if self.entry and not self.entry.isidentifier():
             # An expression, such as Solution().solve, needs a name before it can be guarded.
             expression = self.compile(file, self.entry.encode(), "eval")
@@ -212,24 +241,36 @@ class Judge:
                 f"check({self.entry})".encode(), f"check(globals()[{self.entry!r}])".encode()
             )
         code = self.compile(file, source)
-        for name in [self.entry] if self.entry else functions.intersection(names_in(code)):
-            self.guard(name)
+        classes = []
+        for name in defined if self.entry else defined.intersection(names_in(code)):
+            value = self.space.get(name)
+            if isinstance(value, type):
+                classes.append(value)
+            elif callable(value) and not isinstance(value, Guard):
+                self.space[name] = Guard(self, name)
+        if classes:
+            self.guard_classes(classes)
+            code = watch_calls(file, source)
         exec(code, self.space)
 
     def asserts(self, prompt: bytes, sample: bytes, tests: bytes, plus: bytes) -> bytes:
         """Tests that are code."""
         self.load(prompt, sample)
-        functions = {name for name, value in self.space.items() if type(value) is FunctionType}
-        # A class or a constant gets no guard, so its use cannot be seen.
-        self.untested = self.entry in functions or (
+        defined = (
+            {self.entry}
+            if self.entry
+            else {name for name, value in self.space.items() if isinstance(value, GUARDED)}
+        )
+        # Tests can use a class or a constant without calling it.
+        self.untested = type(self.space.get(self.entry)) is FunctionType or (
             self.entry.isidentifier() and self.entry not in self.space
         )
-        self.run_tests("<tests>", tests, functions)
+        self.run_tests("<tests>", tests, defined)
         if self.untested:
             raise Untested(f"the problem's tests ran to their end without calling {self.entry}")
         if plus:
             self.say(b"base")
-            self.run_tests("<plus tests>", plus, functions)
+            self.run_tests("<plus tests>", plus, defined)
         return b""
 
     def record(self, solution: bytes, problem: bytes) -> bytes:
