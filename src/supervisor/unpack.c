@@ -7,11 +7,13 @@
 #include <archive_entry.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 
 typedef struct {
     host_link *link;
     bool ended;
+    bool whole; /* the host ended it; libarchive also takes a cut between entries for the end */
 } source;
 
 static la_ssize_t next_block(struct archive *tar, void *context, const void **block)
@@ -19,42 +21,55 @@ static la_ssize_t next_block(struct archive *tar, void *context, const void **bl
     (void)tar;
     source *from = context;
     mf_frame frame = {0};
-    from->ended = from->ended || !link_wait(from->link, &frame) || frame.type != MF_FRAME_TAR ||
-                  frame.len == 0;
+    bool got = !from->ended && link_wait(from->link, &frame) && frame.type == MF_FRAME_TAR;
+    from->whole |= got && frame.len == 0;
+    from->ended = !got || from->whole;
     *block = frame.data;
     return from->ended ? 0 : (la_ssize_t)frame.len;
 }
 
 static int create(int dir, const char *name, mode_t mode)
 {
-    const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
-    int fd = openat(dir, name, flags, mode);
-    if (fd < 0 && errno == EEXIST && unlinkat(dir, name, 0) == 0)
-        fd = openat(dir, name, flags, mode);
-    return fd;
+    return openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 }
 
-static int write_file(struct archive *tar, struct archive_entry *entry, int dir, const char *name)
+static int fill(int fd, struct archive *tar, struct archive_entry *entry)
 {
-    mf_auto_close int fd = create(dir, name, archive_entry_perm(entry) & 0777);
-    if (fd < 0)
-        return -1;
     const void *block = NULL;
     size_t len = 0;
     la_int64_t offset = 0;
     int rc = 0;
     while ((rc = archive_read_data_block(tar, &block, &len, &offset)) == ARCHIVE_OK)
         if (mf_write_all(fd, block, len) < 0)
-            break;
+            return -1;
     if (rc != ARCHIVE_EOF) {
-        /* A session must not keep half a file. */
-        int problem = rc == ARCHIVE_OK ? errno : EPIPE;
-        unlinkat(dir, name, 0);
-        errno = problem;
+        errno = EPIPE;
         return -1;
     }
     const struct timespec time = {.tv_sec = archive_entry_mtime(entry)};
     return futimens(fd, (struct timespec[]){time, time});
+}
+
+/* A session must neither keep half a file nor lose the old one to it. */
+static int write_file(struct archive *tar, struct archive_entry *entry, int dir, const char *name)
+{
+    mode_t mode = archive_entry_perm(entry) & 0777;
+    char spare[32];
+    const char *written = name;
+    mf_auto_close int fd = create(dir, name, mode);
+    for (unsigned i = 0; fd < 0 && errno == EEXIST; i++) {
+        snprintf(spare, sizeof spare, ".mayfly-new-%u", i);
+        written = spare;
+        fd = create(dir, spare, mode);
+    }
+    if (fd < 0)
+        return -1;
+    if (fill(fd, tar, entry) == 0 && (written == name || renameat(dir, written, dir, name) == 0))
+        return 0;
+    int problem = errno;
+    unlinkat(dir, written, 0);
+    errno = problem;
+    return -1;
 }
 
 static int write_entry(struct archive *tar, struct archive_entry *entry, int root)
@@ -100,6 +115,8 @@ int unpack(host_link *link, int root, mf_error *err)
     archive_read_free(tar);
     for (const void *block = NULL; next_block(NULL, &from, &block) > 0;) {
     }
+    if (rc == 0 && !from.whole)
+        return mf_fail(err, MAYFLY_EENGINE, "the job's files did not all arrive");
     return rc;
 }
 
@@ -125,6 +142,8 @@ int secret_store(supervisor *self, const mf_frame *frame, mf_error *err)
         return -1;
     mf_auto_close int dir = open(MF_SECRETS_DIR, O_PATH | O_CLOEXEC);
     mf_auto_close int fd = create(dir, frame->data, 0400);
+    if (fd < 0 && errno == EEXIST && unlinkat(dir, frame->data, 0) == 0)
+        fd = create(dir, frame->data, 0400);
     if (fd < 0 || mf_write_all(fd, frame->data + skip, frame->len - skip) < 0)
         return mf_fail_errno(err, "cannot write " MF_SECRETS_DIR "/%s", frame->data);
     return 0;

@@ -128,6 +128,31 @@ Test(session, a_killed_client_leaves_nothing_for_the_next)
     }
 }
 
+Test(session, a_file_that_does_not_fit_leaves_the_old_one)
+{
+    start("--disk 1m");
+    put("old", "old\n");
+    put("new", "new\n");
+    outcome run = sh("call() { mayfly exec --session $ID \"$@\"; }; head -c 600k /dev/zero > big\n"
+                     "call -f old:f -f big -- true; call -f big:f -- true; call -- cat f\n"
+                     "call -f new:f -- cat f; call -- ls -A");
+    assert_has(run.err, "no room in /work for f");
+    cr_assert_str_eq(run.out, "old\nnew\nbig\nf\n");
+}
+
+Test(session, an_upload_cut_between_two_files_starts_nothing)
+{
+    start("");
+    /* With its header each file fills one frame, and the client gives up at the huge one.
+     * A job that starts takes a process id. */
+    outcome run =
+        sh("next_pid() { mayfly exec --session $ID -- sh -c 'echo $$'; }; truncate -s 1g huge\n"
+           "for i in $(seq 40); do head -c 65024 /dev/zero > f$i; files+=\" -f f$i\"; done\n"
+           "before=$(next_pid); mayfly exec --session $ID $files -f huge -- true\n"
+           "echo $(($(next_pid) - before)); mayfly exec --session $ID -- ls f1");
+    cr_assert_str_eq(run.out, "1\nf1\n", "%s%s", run.out, run.err);
+}
+
 Test(session, a_missed_heartbeat_cancels_the_call)
 {
     start("");
