@@ -70,6 +70,14 @@ static bool streams_meet(void)
            out.st_dev == err.st_dev && out.st_ino == err.st_ino;
 }
 
+/* Reading its terminal would stop a background command, and nohup leaves it open for writing. */
+static bool has_input(void)
+{
+    pid_t foreground = tcgetpgrp(STDIN_FILENO);
+    return (foreground < 0 || foreground == getpgrp()) &&
+           (fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) != O_WRONLY;
+}
+
 static mf_figure milliseconds(int64_t us)
 {
     mf_figure figure = {"unknown"};
@@ -165,9 +173,7 @@ static int run_job(cli_args *args)
     mf_job *job = &args->job;
     outlet to = {args->cancel,
                  {{.is_terminal = isatty(STDOUT_FILENO)}, {.is_terminal = isatty(STDERR_FILENO)}}};
-    /* Reading its terminal would stop a command that runs in the background. */
-    pid_t foreground = tcgetpgrp(STDIN_FILENO);
-    if (!job->input.data && (foreground < 0 || foreground == getpgrp()))
+    if (!job->input.data && has_input())
         job->input_fd = STDIN_FILENO;
     job->force = args->force;
     job->count_files =

@@ -204,6 +204,14 @@ static int take_frame(exchange *it, const mf_frame *frame, mf_error *err)
     }
 }
 
+/* The job is asked to stop, so that its output and figures still come. */
+static void ask_to_stop(exchange *it)
+{
+    it->cancelled = true;
+    it->deadline_ms = mf_now_ms() + CANCEL_GRACE_MS;
+    mf_wire_put(&it->box->wire, MF_FRAME_CANCEL, 0, NULL, 0);
+}
+
 static int wait_for_more(exchange *it, const mf_cancel *cancel, mf_error *err)
 {
     struct pollfd fds[MF_BOX_FDS + MF_MAX_CHANNELS];
@@ -214,11 +222,10 @@ static int wait_for_more(exchange *it, const mf_cancel *cancel, mf_error *err)
         extend_deadline(it, MF_MAX(mf_now_ms() - before - MF_HEARTBEAT_MS, 0));
         mf_channels_serve(&it->channels, fds + MF_BOX_FDS);
         *it->call->committed |= it->channels.consumed;
+        if (it->channels.source_errno && !it->cancelled)
+            ask_to_stop(it);
     } else if (err->code == MAYFLY_ECANCELLED) {
-        /* The job is asked to stop, so that its output and figures still come. */
-        it->cancelled = true;
-        it->deadline_ms = mf_now_ms() + CANCEL_GRACE_MS;
-        mf_wire_put(&it->box->wire, MF_FRAME_CANCEL, 0, NULL, 0);
+        ask_to_stop(it);
     } else {
         return it->cancelled ? mf_cancelled(err) : -1;
     }
@@ -364,6 +371,10 @@ int mf_box_call(mf_result *result, mf_box *box, const mf_call *call, const mf_ca
     box->clean = false;
     box->active_ms = mf_now_ms();
     int rc = converse_with_heart(&it, cancel, err);
+    if ((errno = it.channels.source_errno)) {
+        mf_error_set_errno(err, MAYFLY_ESYSTEM, "cannot read the job's standard input");
+        rc = -1;
+    }
 
     mf_channels_close(&it.channels);
     end_outputs(&it, false, NULL);

@@ -170,7 +170,12 @@ void mf_channels_serve(mf_channels *set, const struct pollfd *fds)
         if (got > 0) {
             channel->credit -= (size_t)got;
             set->consumed |= channel->kind == MF_CHANNEL_SOURCE;
-        } else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
+        } else if (got < 0 && (errno == EAGAIN || errno == EINTR)) {
+            continue;
+        } else if (got < 0 && channel->kind == MF_CHANNEL_SOURCE) {
+            set->source_errno = errno;
+            channel->reading = false;
+        } else {
             end(set, channel);
         }
     }

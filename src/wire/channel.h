@@ -37,7 +37,8 @@ typedef struct {
     mf_wire *wire;
     mf_channel *items;
     size_t count;
-    bool consumed; /* a source's descriptor has given bytes, which cannot be had again */
+    bool consumed;    /* a source's descriptor has given bytes, which cannot be had again */
+    int source_errno; /* why a source could not be read; its channel then gets no END */
 } mf_channels;
 
 /* Fails if the set is full or has that id. An owned descriptor is then closed. */

@@ -62,6 +62,16 @@ Test(streams, output_that_cannot_be_written_is_a_failure)
     assert_has(run.err, "No space left");
 }
 
+Test(streams, input_that_cannot_be_read_is_a_failure)
+{
+    outcome run = sh("mayfly exec -- wc -c < .");
+    assert_exit(run, 125);
+    assert_has(run.err, "standard input: Is a directory");
+    cr_assert_str_eq(run.out, "");
+    /* As nohup leaves it. */
+    cr_assert_str_eq(sh("mayfly exec -- wc -c 0> /dev/null").out, "0\n");
+}
+
 Test(streams, arguments_and_names_arrive_as_given)
 {
     put("my script.py", "import sys\nprint(ascii(sys.argv))\nraise KeyError\n");
