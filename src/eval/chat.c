@@ -2,12 +2,14 @@
 
 #include "base/text.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
-/* Both bound the work on a reply that repeats itself without end. */
+/* These bound the work on a reply that repeats itself without end. */
 #define MAX_BLOCKS 256
 #define MAX_HELPERS 16
+#define MAX_IMPORTED 256
 
 typedef struct {
     size_t indent, width;
@@ -18,7 +20,7 @@ typedef struct {
 typedef struct {
     mf_buf code;
     int rank; /* 2 if tagged with the language, 1 if not tagged, 0 if with something else */
-    bool defines_entry;
+    bool defines_entry, only_imports;
 } block;
 
 typedef struct {
@@ -101,6 +103,26 @@ static bool is_quoted(const char *text, const char *place)
     return false;
 }
 
+static bool is_import(const mf_language *language, const char *line)
+{
+    mf_json_each(mf_json_get(language->rules, "import_starts"), start)
+        if (mf_starts_with(line, json_object_get_string(start)))
+            return true;
+    return false;
+}
+
+/* Comments, blank lines and the rest of an import that spans lines may come between. */
+static bool holds_only_imports(const mf_language *language, const char *code)
+{
+    bool any = false;
+    for (const char *line = code; *line; line = next_line(line))
+        if (is_import(language, line))
+            any = true;
+        else if (!strchr("#) \t\r\n", *line))
+            return false;
+    return any;
+}
+
 static int add_block(blocks *all, const char *start, const char *end, const fence *open)
 {
     block *added = MF_PUSH(all->items, all->count);
@@ -117,6 +139,8 @@ static int add_block(blocks *all, const char *start, const char *end, const fenc
         !open->tag[0] || !all->language ? 1 : 2 * mf_language_is(all->language, open->tag);
     added->defines_entry =
         all->language && mf_find_definition(all->language, mf_buf_text(&added->code), all->entry);
+    added->only_imports =
+        all->language && holds_only_imports(all->language, mf_buf_text(&added->code));
     return added->code.failed ? -1 : 0;
 }
 
@@ -158,6 +182,8 @@ static int split(blocks *all, const char *reply, const char *line)
 
 static int merit(const block *candidate)
 {
+    if (candidate->only_imports)
+        return 0;
     return candidate->rank == 3 ? 8 : 4 * candidate->defines_entry + candidate->rank;
 }
 
@@ -187,6 +213,31 @@ static bool helps(const blocks *all, const block *other, const char *code)
     return false;
 }
 
+/* Whether an import that `code` does not repeat brings a name that it uses, or every name. */
+static bool needs_imports(const char *code, const char *imports)
+{
+    int budget = MAX_IMPORTED;
+    for (const char *line = imports; *line && budget-- > 0; line = next_line(line)) {
+        size_t len = (size_t)(next_line(line) - line);
+        if (memmem(code, strlen(code), line, len))
+            continue;
+        const char *keyword = memmem(line, len, "import ", strlen("import "));
+        const char *at = keyword ? keyword + strlen("import ") : line;
+        while (at < line + len && *at != '#' && budget > 0) {
+            char name[128];
+            size_t n = 0;
+            for (; n < sizeof name - 1 && (isalnum((unsigned char)at[n]) || at[n] == '_'); n++)
+                name[n] = at[n];
+            name[n] = '\0';
+            if (*at == '*' || (strcmp(name, "as") != 0 && mf_find_word(code, name)))
+                return true;
+            budget -= n > 0;
+            at += MF_MAX(n, 1);
+        }
+    }
+    return false;
+}
+
 int mf_chat_extract(mf_buf *out, const char *reply, const mf_language *language, const char *entry)
 {
     fence open;
@@ -202,9 +253,24 @@ int mf_chat_extract(mf_buf *out, const char *reply, const mf_language *language,
 
     const block *chosen = choose(&all);
     const char *code = mf_buf_text(&chosen->code);
-    for (const block *b = all.items; b < all.items + MF_MIN(all.count, MAX_HELPERS); b++)
+    const block *end = all.items + MF_MIN(all.count, MAX_HELPERS);
+    mf_auto_buf mf_buf program = MF_BUF(out->max);
+    for (const block *b = all.items; b < end; b++)
         if (chosen->defines_entry && !b->defines_entry && b->rank > 0 && helps(&all, b, code))
-            mf_buf_printf(out, "%s\n", mf_buf_text(&b->code));
-    mf_buf_puts(out, code);
-    return out->failed ? -1 : 1;
+            mf_buf_printf(&program, "%s\n", mf_buf_text(&b->code));
+    mf_buf_puts(&program, code);
+    /* Nothing can go between a prompt and the body that continues it. */
+    bool is_body = !chosen->defines_entry && strspn(code + strspn(code, "\r\n"), " \t");
+    const char *text = mf_buf_text(&program);
+    /* Python wants these before any other import. */
+    const char *rest = text;
+    for (const char *line = text; *line; line = next_line(line))
+        if (mf_starts_with(line, "from __future__ "))
+            rest = next_line(line);
+    mf_buf_add(out, text, (size_t)(rest - text));
+    for (const block *b = all.items; b < end && !is_body; b++)
+        if (b->only_imports && b->rank > 0 && needs_imports(text, mf_buf_text(&b->code)))
+            mf_buf_puts(out, mf_buf_text(&b->code));
+    mf_buf_puts(out, rest);
+    return out->failed || program.failed ? -1 : 1;
 }

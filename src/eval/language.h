@@ -3,9 +3,10 @@
  * runtime, and its "multipl-e" object replaces members for problems in that style.
  *
  *   aliases     other names, in problem files and on Markdown fences
- *   judge       the Python judge runs the tests, and only the next four members apply
+ *   judge       the Python judge runs the tests, and only the next five members apply
  *   timeout     seconds for a sample, without compiling
  *   definition  matches a line that defines a function; group `name_group` is its name
+ *   import_starts   how a line that imports may begin
  *   missing     precedes the name of a module that could not be imported
  *   probe       tests that pass, to show that the image can judge at all
  *   head, between, tail   go around the sample and the tests; a list is lines. The tail writes
