@@ -11,7 +11,13 @@ static const char buffered[] =
     "import sys\n"
     "sys.stdout = sys.__stdout__ = open(1, 'w', closefd=False)\n"
     "del sys\n"
-    "exec(compile(open('sample.py', encoding='utf-8-sig').read(), 'sample.py', 'exec'))\n";
+    "try:\n"
+    "    exec(compile(open('sample.py', encoding='utf-8-sig').read(), 'sample.py', 'exec'))\n"
+    "except:\n"
+    "    # A traceback starts at the sample.\n"
+    "    from sys import exc_info\n"
+    "    exc_info()[1].with_traceback(exc_info()[2].tb_next)\n"
+    "    raise\n";
 static const mf_buf nothing;
 
 static int launch(mf_job *job, const char *mode, const mf_problem *problem, const char *nonce,

@@ -52,6 +52,7 @@ static int start(mf_job *job, mf_trial *trial, const mf_job *defaults, const mf_
         limits.max_output = KEPT_OUTPUT;
     mf_limits_fill(&job->limits, &limits);
     job->evidence = job->drop_excess = problem->method != MF_BY_OUTPUT;
+    job->drop_excess_stderr = true;
     job->tolerance = trial->tolerance;
     return 0;
 }

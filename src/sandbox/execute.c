@@ -220,9 +220,11 @@ static bool test_passes(const mf_job *job, const mf_test *test, const mf_result 
 {
     if (run->status != MAYFLY_OK)
         return false;
-    return job->judge ? job->judge(job, test, run)
-                      : !run->truncated && mf_output_matches(&run->streams[MF_STDOUT],
-                                                             &test->expected, job->tolerance);
+    if (job->judge)
+        return job->judge(job, test, run);
+    bool may_be_cut = job->drop_excess && run->truncated;
+    return !may_be_cut &&
+           mf_output_matches(&run->streams[MF_STDOUT], &test->expected, job->tolerance);
 }
 
 /* The times are summed over the tests; the peak and each anomaly are the highest. */

@@ -58,6 +58,8 @@ typedef struct mayfly_job {
     bool one_stream;  /* the sink does not tell them apart, so both may come as stdout, in order */
     bool drop_excess; /* output past max_output is dropped, and the job goes on */
     bool evidence;    /* the job gets descriptor 3, whose bytes come back in the result */
+    /* As drop_excess, for standard error alone. */
+    bool drop_excess_stderr;
 
     mf_input *inputs;
     size_t input_count;

@@ -109,6 +109,7 @@ int mf_call_send(mf_box *box, const mf_call *call, const mf_cancel *cancel, mf_e
     mf_json_set_int(request, "millicpus", limits->millicpus);
     mf_json_set_int(request, "max_output", limits->max_output);
     set_flag(request, "drop_excess", !running || job->drop_excess);
+    set_flag(request, "drop_excess_stderr", job->drop_excess_stderr);
     set_flag(request, "evidence", running && job->evidence);
     /* A limit is for each stream, and one stream could split a secret in the other. */
     set_flag(request, "one_stream",

@@ -19,7 +19,7 @@ typedef struct {
     mf_channels channels;
     int outputs[MF_OUTPUTS];
     int64_t allowance[MF_OUTPUTS];
-    bool drop_excess;
+    bool drop_excess, drop_excess_stderr;
     int proxy;
     uint16_t last_channel;
     pid_t kernel;
@@ -119,7 +119,7 @@ static bool relay(job *it, int stream)
         return false;
     if (*allowance)
         *allowance -= got;
-    else if (it->drop_excess)
+    else if (it->drop_excess || (it->drop_excess_stderr && stream == MF_OUTPUT_STDERR))
         it->report.truncated = true;
     else
         stop(it, MF_STOP_OUTPUT);
@@ -264,6 +264,7 @@ int run(supervisor *self, json_object *call, mf_error *err)
               .outputs = {-1, -1, -1},
               .allowance = {most, most, most},
               .drop_excess = mf_json_bool(call, "drop_excess"),
+              .drop_excess_stderr = mf_json_bool(call, "drop_excess_stderr"),
               .proxy = -1,
               .give_up_ms = MF_NEVER};
     if (start(&it, call, err) < 0)

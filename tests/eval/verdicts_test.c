@@ -41,6 +41,9 @@ Test(verdicts, plus_scores_are_apart_from_base_scores)
 Test(verdicts, output_and_calls)
 {
     judge("output", "");
+    const char *row = sh("grep ZeroDivisionError rows").out;
+    assert_has(row, "sample.py");
+    assert_lacks(row, "main.py");
 }
 
 Test(verdicts, fresh_containers)
