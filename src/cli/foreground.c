@@ -168,7 +168,7 @@ static void replace_spare(cli_args *args, mf_client *client)
     _exit(mf_spares_replace(client, &err) < 0);
 }
 
-static int run_job(cli_args *args)
+int cli_foreground(cli_args *args)
 {
     mf_job *job = &args->job;
     outlet to = {args->cancel,
@@ -204,13 +204,4 @@ static int run_job(cli_args *args)
         replace_spare(args, client);
     job->sink_context = NULL;
     return failure ? failure : exit_code(&result);
-}
-
-int cli_foreground(cli_args *args)
-{
-    int code = run_job(args);
-    /* A shell goes on with its script after Ctrl-C unless the command dies of the signal. */
-    if (cli_signal() == SIGINT && code == 128 + SIGINT && signal(SIGINT, SIG_DFL) != SIG_ERR)
-        raise(SIGINT);
-    return code;
 }

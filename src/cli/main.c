@@ -66,5 +66,8 @@ int main(int argc, char **argv)
     int code = dispatch(argc, argv);
     if ((fflush(stdout) != 0 || ferror(stdout)) && code == 0)
         return errno == EPIPE ? 128 + SIGPIPE : cli_failf("cannot write the output: %m");
+    /* A shell goes on with its script after Ctrl-C unless the command dies of the signal. */
+    if (cli_signal() == SIGINT && code == 128 + SIGINT && signal(SIGINT, SIG_DFL) != SIG_ERR)
+        raise(SIGINT);
     return code;
 }

@@ -148,6 +148,15 @@ Test(endings, ctrl_c_stops_the_script_around_it_too)
     cr_assert_str_eq(run.out, "up\n");
 }
 
+Test(endings, ctrl_c_stops_the_script_around_a_batch)
+{
+    put("jobs", "{\"code\": \"\"}\n{\"code\": \"import time; time.sleep(1000)\"}\n");
+    put("script.sh", "mayfly batch jobs -t 0 -j 1 -o rows\necho next");
+    outcome run = sh(EVENTUALLY "setsid env --default-signal=INT bash script.sh > out &\n"
+                                "eventually test -s rows; kill -INT -- -$!; wait $!; cat out");
+    cr_assert_str_eq(run.out, "");
+}
+
 Test(endings, no_container_outlives_a_killed_client)
 {
     assert_exit(signal_running_job("TERM", ""), 143);
