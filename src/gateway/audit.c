@@ -1,5 +1,6 @@
 #include "gateway/audit.h"
 
+#include "base/codec.h"
 #include "base/io.h"
 #include "sandbox/mask.h"
 
@@ -9,6 +10,9 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/stat.h>
+
+/* For each text and each list, so that no caller can fill the disk in a few lines. */
+#define MAX_PART ((size_t)64 << 10)
 
 struct mf_audit {
     pthread_mutex_t lock;
@@ -93,10 +97,70 @@ int mf_audit_mask(json_object *value, const mf_secret *secrets, size_t count)
     return count ? json_c_visit(value, 0, mask_string, &(secret_list){secrets, count}) : 0;
 }
 
+static int bound(json_object *value);
+
+static int bound_text(json_object *value)
+{
+    size_t len = (size_t)json_object_get_string_len(value);
+    if (len <= MAX_PART)
+        return 0;
+    const char *text = json_object_get_string(value);
+    char digest[MF_SHA256_HEX];
+    mf_sha256_hex(digest, text, len);
+    size_t kept = MAX_PART;
+    /* Not in the middle of a character. */
+    while (kept > MAX_PART - 3 && (text[kept] & 0xc0) == 0x80)
+        kept--;
+    mf_auto_buf mf_buf cut = MF_BUF(2 * MAX_PART);
+    mf_buf_add(&cut, text, kept);
+    mf_buf_printf(&cut, "[cut: %zu bytes, sha256 %s]", len, digest);
+    return !cut.failed && json_object_set_string_len(value, cut.data, (int)cut.len) ? 0 : -1;
+}
+
+/* A list that loses items is noted under its key in *cuts, which is made on first use. */
+static int bound_list(json_object **cuts, const char *key, json_object *list)
+{
+    size_t len = 0;
+    const char *text = mf_json_text(list, &len);
+    if (!text || len <= MAX_PART)
+        return text ? 0 : -1;
+    char digest[MF_SHA256_HEX];
+    mf_sha256_hex(digest, text, len);
+    size_t count = mf_json_length(list);
+    size_t kept = 0;
+    for (size_t used = 0; kept < count && used < MAX_PART; used += len + 1) {
+        json_object *item = json_object_array_get_idx(list, kept++);
+        if (bound(item) < 0 || !mf_json_text(item, &len))
+            return -1;
+    }
+    if (kept == count)
+        return 0;
+    if (!*cuts && !(*cuts = json_object_new_object()))
+        return -1;
+    json_object *note = mf_json_set(*cuts, key, json_object_new_object());
+    mf_json_set_int(note, "items", (int64_t)count);
+    mf_json_set_string(note, "sha256", digest);
+    return json_object_array_del_idx(list, kept, count - kept);
+}
+
+static int bound(json_object *value)
+{
+    if (json_object_is_type(value, json_type_string))
+        return bound_text(value);
+    mf_auto_json json_object *cuts = NULL;
+    mf_json_members(value, member)
+        if (mf_json_length(member.val) ? bound_list(&cuts, member.key, member.val)
+                                       : bound(member.val))
+            return -1;
+    if (cuts)
+        mf_json_set(value, "cut", mf_steal(&cuts));
+    return 0;
+}
+
 int mf_audit_write(mf_audit *audit, json_object *record, mf_error *err)
 {
     mf_auto_buf mf_buf line = MF_BUF(INT_MAX);
-    const char *text = mf_json_text(record, NULL);
+    const char *text = bound(record) == 0 ? mf_json_text(record, NULL) : NULL;
     if (!record || !text || mf_buf_printf(&line, "%s\n", text) < 0)
         return mf_no_memory(err);
 

@@ -7,6 +7,7 @@ typedef struct mf_audit mf_audit;
 
 int mf_audit_open(mf_audit **out, const char *path, mf_error *err);
 void mf_audit_close(mf_audit *audit);
+/* Cuts the long texts and lists of the record, in place, so mask it first. */
 int mf_audit_write(mf_audit *audit, json_object *record, mf_error *err);
 
 /* Masks the secrets in each string of a value, in place. */

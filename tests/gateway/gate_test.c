@@ -455,3 +455,21 @@ Test(audit, holds_code_when_the_policy_asks)
     assert_at(audit_log(), "/0/request/code/text", "x = '***'");
     server_wait();
 }
+
+Test(audit, cuts_long_texts_and_lists)
+{
+    serve_roles();
+    use_jwt("ann", "coder");
+    const char *hash = sh("printf '€%.0s' $(seq 99999) | tee word | sha256sum | head -c 64").out;
+    const char *body = sh("echo \"{\\\"argv\\\": [\\\"$(<word)\\\"$(printf ',\"a\"%.0s' "
+                          "$(seq 50000))]}\"")
+                           .out;
+    cr_assert_eq(post("/v1/run", body).status, 403);
+    server_stop();
+    cr_assert_lt(sh("cat audit.jsonl").out_len, 70000);
+    json_object *log = audit_log();
+    const char *word = at(log, "/0/request/argv/0");
+    assert_has(word, "€[cut: 299997 bytes, sha256 ");
+    assert_has(word, hash);
+    assert_at(log, "/0/request/cut/argv/items", "50001");
+}
