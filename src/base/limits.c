@@ -100,11 +100,6 @@ static mf_figure format(int64_t value, const quantity *kind)
     return figure;
 }
 
-int mf_parse_size(int64_t *bytes, const char *text, mf_error *err)
-{
-    return parse(bytes, text, &sizes, err);
-}
-
 int mf_parse_duration(int64_t *ms, const char *text, mf_error *err)
 {
     return parse(ms, text, &durations, err);

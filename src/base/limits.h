@@ -19,7 +19,8 @@ typedef struct {
     int64_t max_output; /* for each stream */
 } mf_limits;
 
-/* Sets the limit called timeout, memory, cpus, pids, disk or max_output from what a user typed. */
+/* Sets the limit called timeout, memory, cpus, pids, disk or max_output from what a user typed.
+ * Sizes such as 512m, 1.5g and 64KiB are in powers of 1024, as Docker reads them. */
 int mf_limits_set(mf_limits *limits, const char *name, const char *text, mf_error *err);
 /* Sets those that a "limits" object names. Values are numbers or strings; null sets nothing. */
 int mf_limits_from_json(mf_limits *limits, json_object *object, mf_error *err);
@@ -32,8 +33,6 @@ int mf_limits_within(const mf_limits *limits, const mf_limits *most, mf_error *e
 /* Lowers each limit that is above one that `most` sets. */
 void mf_limits_clamp(mf_limits *limits, const mf_limits *most);
 
-/* 512m, 1.5g, 64KiB, 1000: powers of 1024, as Docker reads them. */
-int mf_parse_size(int64_t *bytes, const char *text, mf_error *err);
 /* 3, 2.5s, 500ms, 2m, 1h */
 int mf_parse_duration(int64_t *ms, const char *text, mf_error *err);
 int mf_parse_count(int64_t *count, const char *text, int64_t least, int64_t most, mf_error *err);

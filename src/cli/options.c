@@ -2,6 +2,7 @@
 
 #include "base/io.h"
 #include "egress/egress.h"
+#include "sandbox/compare.h"
 #include "sandbox/pip.h"
 
 #include <fcntl.h>
@@ -65,7 +66,7 @@ SETTER(tolerance)
 {
     char *end = NULL;
     args->job.tolerance = strtod(value, &end);
-    if (end == value || *end || !(args->job.tolerance >= 0 && args->job.tolerance < 1e9))
+    if (end == value || *end || !mf_tolerance_valid(args->job.tolerance))
         return mf_invalid(err, "\"%s\" is not a number such as 1e-6", value);
     return 0;
 }
@@ -199,7 +200,7 @@ const cli_option cli_options[] = {
 
     {"output", 'o', "FILE", MANY, text, AT(output), "write the results here"},
     {"jobs", 'j', "N", MANY | SERVERS, count, AT(jobs),
-     "run this many at once (the engine's CPUs)"},
+     "run this many at once (the engine's CPUs; for mcp and serve, at least twice that)"},
     {"isolation", 0, "MODE", MANY | SERVERS, text, AT(isolation),
      "fresh: a container for each job; recycle: a verified reset between jobs"},
     {"resume", 0, NULL, MANY, flag, AT(resume), "finish a run that was interrupted"},

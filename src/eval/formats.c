@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "eval/exact.h"
+#include "sandbox/compare.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -339,16 +340,6 @@ static const format *recognise(const reading *r)
     return NULL;
 }
 
-static void read_tolerance(reading *r)
-{
-    json_object *value = mf_json_get(r->object, "tolerance");
-    r->problem->tolerance = json_object_get_double(value);
-    bool number =
-        json_object_is_type(value, json_type_double) || json_object_is_type(value, json_type_int);
-    if (value && !(number && r->problem->tolerance >= 0))
-        refuse(r, "tolerance must be a number that is not negative, such as 1e-6");
-}
-
 /* EvalPlus's tests as code use numpy, and make hundreds of calls. */
 static void notice_numpy(mf_problem *problem)
 {
@@ -371,7 +362,9 @@ int mf_format_read(mf_problem *problem, json_object *object, const mf_record *re
     problem->method = found->method;
     problem->supplied = "";
     found->read(&r);
-    read_tolerance(&r);
+    json_object *tolerance = mf_json_get(r.object, "tolerance");
+    if (tolerance && !r.error.code)
+        mf_tolerance_from_json(&r.problem->tolerance, tolerance, &r.error);
     if (r.error.code)
         return mf_fail(err, r.error.code, "%s", r.error.message);
     if (in_python(&r))

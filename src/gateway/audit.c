@@ -86,7 +86,7 @@ static int mask_string(json_object *value, int flags, json_object *parent, const
     int fed =
         mf_mask_feed(&masked, &mask, list->secrets, list->count, json_object_get_string(value),
                      (size_t)json_object_get_string_len(value));
-    if (mf_mask_finish(&masked, &mask, list->secrets, list->count) < 0 || fed < 0 ||
+    if (mf_mask_finish(&masked, &mask) < 0 || fed < 0 ||
         (mask.found && !json_object_set_string_len(value, masked.data, (int)masked.len)))
         return JSON_C_VISIT_RETURN_ERROR;
     return JSON_C_VISIT_RETURN_CONTINUE;

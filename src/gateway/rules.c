@@ -1,6 +1,7 @@
 #include "gateway/rules.h"
 
 #include "base/text.h"
+#include "sandbox/pip.h"
 
 #include <string.h>
 
@@ -63,8 +64,7 @@ static int resolve(mf_limits *limits, mf_tool_call *call, mf_client *client,
         return -1;
     call->runtime = runtime->name;
     /* A session has its packages already, and only a Python can take any. */
-    if (!call->names_packages &&
-        (session_runtime || !mf_strv_has(&runtime->recipe.prepare, "python")))
+    if (!call->names_packages && (session_runtime || !mf_pip_supports(runtime)))
         mf_strv_free(&job->pip);
     return 0;
 }

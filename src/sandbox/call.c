@@ -114,7 +114,7 @@ static int end_outputs(exchange *it, bool whole, mf_error *err)
     int rc = 0;
     for (mf_output stream = 0; box->secret_count && stream < MF_OUTPUTS; stream++) {
         mf_auto_buf mf_buf tail = MF_BUF(MF_GIB);
-        mf_mask_finish(whole ? &tail : NULL, &it->masks[stream], box->secrets, box->secret_count);
+        mf_mask_finish(whole ? &tail : NULL, &it->masks[stream]);
         if (tail.len)
             rc |= deliver(it, stream, tail.data, tail.len, err);
     }

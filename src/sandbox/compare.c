@@ -112,3 +112,18 @@ int mf_output_explain(mf_buf *out, const mf_buf *output, const mf_buf *expected,
     show(out, &got);
     return out->failed ? -1 : 0;
 }
+
+bool mf_tolerance_valid(double tolerance)
+{
+    return tolerance >= 0 && tolerance < 1e9;
+}
+
+int mf_tolerance_from_json(double *out, json_object *value, mf_error *err)
+{
+    *out = json_object_get_double(value);
+    bool number =
+        json_object_is_type(value, json_type_double) || json_object_is_type(value, json_type_int);
+    if (!number || !mf_tolerance_valid(*out))
+        return mf_invalid(err, "tolerance must be a number from 0 to below 1e9, such as 1e-6");
+    return 0;
+}

@@ -1,7 +1,10 @@
 /* Judging a test's output, on the host. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/json.h"
+
+bool mf_tolerance_valid(double tolerance);
+int mf_tolerance_from_json(double *out, json_object *value, mf_error *err);
 
 /*
  * Token by token. With a tolerance, numbers match within it, absolutely or relatively, unless both

@@ -75,7 +75,7 @@ static void drop_file(mf_receiver *files)
         unlinkat(files->dir, *files->temporary ? files->temporary : last_part(files->file.path), 0);
     mf_close(&files->fd);
     mf_close(&files->dir);
-    mf_mask_finish(NULL, &files->mask, files->secrets, files->secret_count);
+    mf_mask_finish(NULL, &files->mask);
     mf_buf_free(&files->file.data);
     free(mf_steal(&files->file.path));
 }
@@ -142,8 +142,7 @@ static int write_part(mf_receiver *files, const char *data, size_t len, mf_error
     mf_auto_buf mf_buf safe = MF_BUF(MF_GIB);
     if (files->secret_count) {
         if (mf_mask_feed(&safe, &files->mask, files->secrets, files->secret_count, data, len) < 0 ||
-            (!files->left &&
-             mf_mask_finish(&safe, &files->mask, files->secrets, files->secret_count) < 0))
+            (!files->left && mf_mask_finish(&safe, &files->mask) < 0))
             return mf_no_memory(err);
         data = safe.data;
         len = safe.len;
@@ -195,7 +194,7 @@ static bool name_holds_secret(const mf_receiver *files)
     mf_mask mask = {0};
     int rc = mf_mask_feed(NULL, &mask, files->secrets, files->secret_count, path, strlen(path));
     mf_auto_buf mf_buf rest = MF_BUF(MF_MIB);
-    rc |= mf_mask_finish(&rest, &mask, files->secrets, files->secret_count);
+    rc |= mf_mask_finish(&rest, &mask);
     return rc < 0 || mask.found;
 }
 

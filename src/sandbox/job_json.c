@@ -3,8 +3,11 @@
 
 #include "base/codec.h"
 #include "egress/egress.h"
+#include "sandbox/compare.h"
 
 #include <string.h>
+
+#define NOT_GRANTED(option) " is not granted by " option " or, under a policy, by the role"
 
 /* Text, or {"base64": "..."} for any bytes. */
 static int read_bytes(mf_buf *out, json_object *value, const char *what, mf_error *err)
@@ -91,16 +94,6 @@ static int read_tests(mf_job *job, json_object *tests, mf_error *err)
     return 0;
 }
 
-static int read_tolerance(mf_job *job, json_object *value, mf_error *err)
-{
-    job->tolerance = json_object_get_double(value);
-    bool number =
-        json_object_is_type(value, json_type_double) || json_object_is_type(value, json_type_int);
-    if (!number || !(job->tolerance >= 0 && job->tolerance < 1e9))
-        return mf_invalid(err, "tolerance must be a number, 0 or more");
-    return 0;
-}
-
 static int read_hosts(mf_job *job, json_object *value, const mf_job *base, mf_error *err)
 {
     if (read_list(&job->allow_hosts, value, "allow_hosts", err) < 0)
@@ -110,7 +103,7 @@ static int read_hosts(mf_job *job, json_object *value, const mf_job *base, mf_er
         if (mf_egress_check_entry(host, err) < 0)
             return mf_context(err, "allow_hosts");
         if (!mf_egress_grants(&base->allow_hosts, host))
-            return mf_invalid(err, "the host %s is not granted; that takes --allow-host", host);
+            return mf_invalid(err, "the host %s" NOT_GRANTED("--allow-host"), host);
     }
     return 0;
 }
@@ -121,8 +114,7 @@ static int read_packages(mf_job *job, json_object *value, const mf_job *base, mf
         return -1;
     for (size_t i = 0; i < job->pip.count; i++)
         if (!mf_strv_has(&base->pip, job->pip.items[i]))
-            return mf_invalid(err, "the package %.200s is not granted; that takes --pip",
-                              job->pip.items[i]);
+            return mf_invalid(err, "the package %.200s" NOT_GRANTED("--pip"), job->pip.items[i]);
     return 0;
 }
 
@@ -138,8 +130,7 @@ static int read_secrets(mf_job *job, json_object *value, const mf_job *base, mf_
             if (strcmp(base->secrets[k].name, names.items[i]) == 0)
                 found = &base->secrets[k];
         if (!found)
-            return mf_invalid(err, "the secret %.200s is not granted; that takes --secret",
-                              names.items[i]);
+            return mf_invalid(err, "the secret %.200s" NOT_GRANTED("--secret"), names.items[i]);
         if (mf_job_add_secret(job, found->name, found->value.data, found->value.len, err) < 0)
             return -1;
     }
@@ -172,7 +163,7 @@ static int read_field(mf_job *job, const char *key, json_object *value, const mf
     if (strcmp(key, "tests") == 0)
         return read_tests(job, value, err);
     if (strcmp(key, "tolerance") == 0)
-        return read_tolerance(job, value, err);
+        return mf_tolerance_from_json(&job->tolerance, value, err);
     if (strcmp(key, "allow_hosts") == 0)
         return read_hosts(job, value, base, err);
     if (strcmp(key, "pip") == 0)

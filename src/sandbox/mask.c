@@ -211,10 +211,8 @@ int mf_mask_feed(mf_buf *out, mf_mask *mask, const mf_secret *secrets, size_t co
     return 0;
 }
 
-int mf_mask_finish(mf_buf *out, mf_mask *mask, const mf_secret *secrets, size_t count)
+int mf_mask_finish(mf_buf *out, mf_mask *mask)
 {
-    (void)secrets;
-    (void)count;
     search *s = mf_steal(&mask->search);
     int rc = s ? release(out, s, s->end) : 0;
     search_free(s);

@@ -21,7 +21,7 @@ int mf_mask_feed(mf_buf *out, mf_mask *mask, const mf_secret *secrets, size_t co
  * Appends what was held back, unless out is NULL, and wipes the mask but for `found`. Pass NULL for
  * a stream that a limit cut short: its tail may be most of a value.
  */
-int mf_mask_finish(mf_buf *out, mf_mask *mask, const mf_secret *secrets, size_t count);
+int mf_mask_finish(mf_buf *out, mf_mask *mask);
 /* Masks the rest of what a job can put in a result: file names, a wanted host and the error. */
 int mf_mask_result(mf_result *result, const mf_secret *secrets, size_t count);
 int mf_mask_egress(json_object *attempts, const mf_secret *secrets, size_t count);

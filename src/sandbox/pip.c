@@ -72,7 +72,7 @@ static int explain(const mf_result *result, const char *said, mf_error *err)
                    mf_status_name(result->status));
 }
 
-static bool has_pip(const mf_runtime *runtime)
+bool mf_pip_supports(const mf_runtime *runtime)
 {
     return mf_strv_has(&runtime->recipe.prepare, "python");
 }
@@ -92,7 +92,7 @@ static int fetch_pip(mf_job *install, const request *it, const mf_builder *build
     mf_limits limits;
     if (mf_client_resolve(&runtime, &limits, it->client, it->job, err) < 0)
         return -1;
-    if (!has_pip(runtime))
+    if (!mf_pip_supports(runtime))
         return mf_invalid(err, "the %s runtime has no Python to install them for", runtime->name);
     mf_auto_image mf_image base = {0};
     if ((it->job->image && mf_runtime_find(&runtime, runtimes, "python", err) < 0) ||

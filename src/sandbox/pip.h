@@ -3,6 +3,7 @@
 
 #include "sandbox/client.h"
 
+bool mf_pip_supports(const mf_runtime *runtime);
 /* Fails unless spec is a requirement that names a package: no option, URL or path. */
 int mf_pip_check(const char *spec, mf_error *err);
 /* Appends a requirement, or for "@FILE" those in that file. */

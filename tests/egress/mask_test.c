@@ -15,7 +15,7 @@ static void check(const mf_secret *secrets, size_t count, const char *text, size
     for (size_t at = 0; at < len; at += step)
         cr_assert_eq(mf_mask_feed(&out, &mask, secrets, count, text + at, MF_MIN(step, len - at)),
                      0);
-    cr_assert_eq(mf_mask_finish(&out, &mask, secrets, count), 0);
+    cr_assert_eq(mf_mask_finish(&out, &mask), 0);
     cr_assert(strcmp(mf_buf_text(&out), expected) == 0, "%.200s gave %.200s", text, out.data);
     cr_assert_eq(mask.found, strcmp(text, expected) != 0);
 }
@@ -90,7 +90,7 @@ Test(mask, holds_back_only_what_may_become_a_value)
     cr_assert_str_eq(out.data, "name? ");
     mf_mask_feed(&out, &mask, &value, 1, "t! hunter2", 10);
     cr_assert_str_eq(out.data, "name? hunt! ***");
-    mf_mask_finish(NULL, &mask, &value, 1);
+    mf_mask_finish(NULL, &mask);
 }
 
 /* A quadratic search would take hours here. */

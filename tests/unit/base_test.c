@@ -8,6 +8,15 @@
 #include <locale.h>
 #include <wchar.h>
 
+static int parse_size(int64_t *bytes, const char *text, mf_error *err)
+{
+    mf_limits limits = {0};
+    if (mf_limits_set(&limits, "max_output", text, err) < 0)
+        return -1;
+    *bytes = limits.max_output;
+    return 0;
+}
+
 Test(limits, sizes_and_durations_read_as_documented)
 {
     const struct {
@@ -15,15 +24,15 @@ Test(limits, sizes_and_durations_read_as_documented)
         const char *text;
         int64_t value; /* -1 if it is refused */
     } cases[] = {
-        {mf_parse_size, "512m", 512 * MF_MIB},
-        {mf_parse_size, "1.5G", 1536 * MF_MIB},
-        {mf_parse_size, "64KiB", 65536},
-        {mf_parse_size, "1000", 1000},
-        {mf_parse_size, "", -1},
-        {mf_parse_size, "-1", -1},
-        {mf_parse_size, "1e3", -1},
-        {mf_parse_size, "12 monkeys", -1},
-        {mf_parse_size, "99999999999t", -1},
+        {parse_size, "512m", 512 * MF_MIB},
+        {parse_size, "1.5G", 1536 * MF_MIB},
+        {parse_size, "64KiB", 65536},
+        {parse_size, "1000", 1000},
+        {parse_size, "", -1},
+        {parse_size, "-1", -1},
+        {parse_size, "1e3", -1},
+        {parse_size, "12 monkeys", -1},
+        {parse_size, "99999999999t", -1},
         {mf_parse_duration, "3", 3000},
         {mf_parse_duration, "2.5s", 2500},
         {mf_parse_duration, "500ms", 500},
