@@ -94,8 +94,9 @@ static int perform(supervisor *self, json_object *call, mf_wire_done *done, mf_e
     return rc;
 }
 
-/* `err` may hold a failure from the secrets that came before the call. */
-static void answer_call(supervisor *self, const mf_buf *text, mf_error *err)
+/* `err` may hold a failure from the secrets that came before the call. Returns whether the
+ * container may be kept for later, as a session or for another job. */
+static bool answer_call(supervisor *self, const mf_buf *text, mf_error *err)
 {
     mf_auto_json json_object *call = NULL;
     mf_wire_done done = {0};
@@ -110,12 +111,13 @@ static void answer_call(supervisor *self, const mf_buf *text, mf_error *err)
     memcpy(payload, &done, sizeof done);
     memcpy(payload + sizeof done, err->message, len);
     mf_wire_put(&self->link.wire, MF_FRAME_DONE, 0, payload, sizeof done + len);
+    return self->link.session || done.clean;
 }
 
 /* Waits for a greeting or for the start of a call. False if the container has idled too long. */
 static bool await_work(host_link *link, mf_frame *frame, int64_t idle_ms)
 {
-    int64_t deadline = mf_now_ms() + idle_ms;
+    int64_t busy_ms = mf_now_ms();
     for (;;) {
         /* Other frames are left over from the last call. */
         while (link_take(link, frame))
@@ -123,9 +125,9 @@ static bool await_work(host_link *link, mf_frame *frame, int64_t idle_ms)
                 return true;
         if (link->greeting_due)
             return true;
-        /* A client that is slow to take its result is not idle. */
-        if (mf_wire_backlog(&link->wire))
-            deadline = mf_now_ms() + idle_ms;
+        /* A client that is slow to take its result is not idle. A session's sends heartbeats. */
+        busy_ms = mf_wire_backlog(&link->wire) ? mf_now_ms() : MF_MAX(busy_ms, link->heard_ms);
+        int64_t deadline = idle_ms == MF_NEVER ? MF_NEVER : busy_ms + idle_ms;
         if (mf_now_ms() >= deadline)
             return false;
         struct pollfd fds[LINK_FDS];
@@ -153,7 +155,9 @@ static void serve(supervisor *self, json_object *config)
             mf_buf_add(&call, frame.data, frame.len);
             if (frame.type == MF_FRAME_PART)
                 continue;
-            answer_call(self, &call, &err);
+            /* The engine drops unread output when a container ends, so the client ends this one. */
+            if (!answer_call(self, &call, &err))
+                patience_ms = MF_NEVER;
         }
         mf_buf_cut(&call, 0);
         err = (mf_error){0};

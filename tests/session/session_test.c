@@ -172,6 +172,14 @@ Test(session, a_slow_reader_is_not_taken_for_a_dead_client)
         "9000000\n");
 }
 
+Test(session, a_stalled_reader_keeps_it_from_idling_out)
+{
+    outcome run = sh("id=$(mayfly session start --idle 3s)\n"
+                     "mayfly exec --session $id -- head -c 200000 /dev/zero | { sleep 6; wc -c; }\n"
+                     "mayfly exec --session $id -- echo alive");
+    cr_assert_str_eq(run.out, "200000\nalive\n", "%s%s", run.out, run.err);
+}
+
 Test(session, an_idle_one_removes_itself)
 {
     outcome run =

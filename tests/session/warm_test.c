@@ -43,3 +43,12 @@ Test(warm, an_idle_spare_removes_itself_and_a_run_goes_on_without_it)
     assert_exit(run, 0);
     cr_assert_str_eq(run.out, "1\n");
 }
+
+/* Whether output is lost when a container ends depends on the engine's buffers, so it must not. */
+Test(warm, a_container_outlasts_its_idle_limit_while_its_reader_stalls)
+{
+    outcome run = sh(SPARES "mayfly warm -n 1 --idle 3s; box=$(spares)\n"
+                            "mayfly exec -- head -c 200000 /dev/zero |\n"
+                            "{ sleep 6; docker inspect -f '{{.State.Running}}' $box; wc -c; }");
+    cr_assert_str_eq(run.out, "true\n200000\n", "%s%s", run.out, run.err);
+}
