@@ -1,10 +1,15 @@
 #include "runtime/image.h"
 
-#include "base/text.h"
 #include "runtime/recipe.h"
 
 #include <stdio.h>
 #include <string.h>
+
+/*
+ * Nothing here runs any of the image's programs, so it needs no shell. NVIDIA's runtime, where it is
+ * the engine's default, would give a container the host's GPUs because its image asks for them.
+ */
+#define CUSTOM_STEPS "ADD files.tar /\nENV NVIDIA_VISIBLE_DEVICES=void\n"
 
 typedef struct {
     const char *reference, *id;
@@ -21,10 +26,9 @@ static int make_custom(const mf_builder *builder, const char *tag, const void *c
     mf_progress_say(builder->progress, "adding the supervisor to %s, once", custom->reference);
     mf_auto_tar mf_tar files = {0};
     mf_recipe_add_helpers(&files, custom->recipe);
-    /* Nothing here runs any of the image's programs, so it needs no shell. */
     mf_layer layer = {.tag = tag,
                       .from = custom->id,
-                      .steps = "ADD files.tar /\n",
+                      .steps = CUSTOM_STEPS,
                       .files = &files,
                       .source = "image",
                       .needs = mf_asset_find("supervisor")->sha256};
@@ -38,18 +42,15 @@ static int make_custom(const mf_builder *builder, const char *tag, const void *c
 }
 
 /*
- * FROM would run the image's ONBUILD triggers outside the sandbox, and a VOLUME cannot be unset, so
- * it could hide the supervisor. Copying the files into an empty image leaves both behind.
+ * FROM would run the image's ONBUILD triggers outside the sandbox, and a VOLUME cannot be unset: it
+ * is writable and on the host's disk, or hides files if it is covered. Copying the files into an
+ * empty image leaves both behind.
  */
 static bool must_flatten(json_object *config)
 {
-    mf_json_members(mf_json_get(config, "Volumes"), volume) {
-        const char *path = volume.key;
-        if (path[0] != '/' || !path[1] || strstr(path, "/.") || strstr(path, "//") ||
-            mf_starts_with(path, "/opt") || mf_starts_with(path, "/work"))
-            return true;
-    }
-    return mf_json_length(mf_json_get(config, "OnBuild")) > 0;
+    json_object *volumes = mf_json_get(config, "Volumes");
+    return mf_json_length(mf_json_get(config, "OnBuild")) > 0 ||
+           (json_object_is_type(volumes, json_type_object) && json_object_object_length(volumes));
 }
 
 static int check_platform(json_object *inspected, const char *reference, mf_error *err)
@@ -78,15 +79,14 @@ static int ensure_custom(mf_image *out, const mf_builder *builder, const char *r
 
     /* By id, so a tag that has moved gets a new layer. */
     mf_auto_buf mf_buf inputs = MF_BUF(MF_MIB);
-    mf_buf_puts(&inputs, custom.id);
+    mf_buf_printf(&inputs, "%s %d " CUSTOM_STEPS, custom.id, custom.flatten);
     mf_recipe_hash_helpers(&inputs, recipe);
     const mf_layer_maker maker = {.make = make_custom, .context = &custom};
     if (mf_layer_name(out, "image", "", &inputs, err) < 0 ||
         mf_layer_ensure(out, builder, &maker, err) < 0 ||
         mf_image_read_config(out, inspected, err) < 0)
         return -1;
-    if (custom.flatten)
-        mf_strv_free(&out->volumes);
+    mf_strv_free(&out->volumes);
     return 0;
 }
 

@@ -17,14 +17,16 @@ static void build(const char *name, const char *steps)
 Test(custom, the_images_settings_weaken_nothing)
 {
     engine_start("");
-    build("team/app", "USER root\nWORKDIR /etc\nENV TEAM=\"a b\"\nVOLUME /data\n"
+    build("team/app", "USER root\nWORKDIR /etc\nENV TEAM=\"a b\"\n"
+                      "ENV NVIDIA_VISIBLE_DEVICES=all\n"
                       "ENTRYPOINT [\"/bin/sh\", \"-c\", \"echo entrypoint\"]\n"
                       "HEALTHCHECK --interval=50ms CMD touch /tmp/health\n");
     outcome run = sh("mayfly exec --image team/app -- sh -c 'id -u; pwd; echo $TEAM; "
                      "touch /data/x || echo read-only; busybox sleep 0.5; ls /tmp'");
     assert_exit(run, 0);
     cr_assert_str_eq(run.out, "10001\n/work\na b\nread-only\n");
-    cr_assert_str_eq(sh("docker volume ls -q").out, "");
+    assert_has(sh("docker inspect -f '{{.Config.Env}}' $(mayfly image build --image team/app)").out,
+               "NVIDIA_VISIBLE_DEVICES=void");
     cr_assert_str_eq(sh("mayfly exec --image team/app -- id -u 2>&1").out, "10001\n");
     cr_assert_str_eq(sh("S=hush mayfly exec --image team/app --secret S -- ls /run/secrets").out,
                      "S\n");
@@ -42,6 +44,18 @@ Test(custom, onbuild_never_runs_and_a_volume_cannot_hide_the_supervisor)
     run = sh("S=hush mayfly exec --image volumes --secret S -- sh -c "
              "'touch /tmp/a /work/deep && ! touch /opt/a && ls /run/secrets'");
     assert_exit(run, 0);
+}
+
+Test(custom, a_volume_is_a_read_only_directory_with_the_images_files)
+{
+    engine_start("");
+    const char *volumes[] = {"/data", "/data/", "/data /data/deep /run /tmp/a /sys/fs/cgroup"};
+    for (size_t i = 0; i < MF_COUNT(volumes); i++) {
+        build("app", shf("printf 'COPY Dockerfile /data/kept\\nVOLUME %s'", volumes[i]).out);
+        outcome run = sh("S=hush mayfly exec --image app --secret S -- sh -c "
+                         "'touch /data/new; ls /data; ls /tmp'");
+        cr_expect_str_eq(run.out, "kept\n", "%s: %s%s", volumes[i], run.out, run.err);
+    }
 }
 
 Test(custom, an_image_with_one_program_and_no_shell)
