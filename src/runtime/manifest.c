@@ -79,7 +79,7 @@ static const list_field recipe_lists[] = {
     {"without", offsetof(mf_recipe, without), is_package, "a Debian package's name"},
     {"prepare", offsetof(mf_recipe, prepare), is_script, "one of mayfly's own scripts"},
     {"setup", offsetof(mf_recipe, setup), NULL, NULL},
-    {"helpers", offsetof(mf_recipe, helpers), is_name, "one of mayfly's own helper folders"},
+    {"helpers", offsetof(mf_recipe, helpers), mf_recipe_has_helpers, "one of mayfly's own folders"},
     {"finish", offsetof(mf_recipe, finish), NULL, NULL},
     {0},
 };

@@ -34,14 +34,26 @@ const mf_asset *mf_recipe_script(const char *name)
     return mf_asset_find(path);
 }
 
-static bool is_helper(const mf_recipe *recipe, const mf_asset *asset)
+static bool in_folder(const mf_asset *asset, const char *folder)
 {
     if (!mf_starts_with(asset->name, HELPERS))
         return false;
     const char *path = asset->name + strlen(HELPERS);
+    return mf_starts_with(path, folder) && path[strlen(folder)] == '/';
+}
+
+bool mf_recipe_has_helpers(const char *folder)
+{
+    for (const mf_asset *asset = mf_assets; asset->name; asset++)
+        if (in_folder(asset, folder))
+            return true;
+    return false;
+}
+
+static bool is_helper(const mf_recipe *recipe, const mf_asset *asset)
+{
     for (size_t i = 0; i < recipe->helpers.count; i++)
-        if (mf_starts_with(path, recipe->helpers.items[i]) &&
-            path[strlen(recipe->helpers.items[i])] == '/')
+        if (in_folder(asset, recipe->helpers.items[i]))
             return true;
     return false;
 }

@@ -6,6 +6,8 @@
 
 /* The script of this name in image/prepare, or NULL. */
 const mf_asset *mf_recipe_script(const char *name);
+/* Whether image/helpers has this folder. */
+bool mf_recipe_has_helpers(const char *folder);
 
 /* The supervisor, the mount points and the recipe's helpers: their files, and their hashes. */
 void mf_recipe_add_helpers(mf_tar *files, const mf_recipe *recipe);

@@ -13,25 +13,32 @@
 #define SUFFIX ".json"
 #define MAX_MANIFEST MF_MIB
 
-/* A later manifest replaces one of the same name. */
+/* A manifest goes last, where it wins, and replaces one of the same name. */
 static int add_manifest(mf_runtimes *runtimes, const char *file, const char *text, size_t len,
                         mf_error *err)
 {
     mf_auto_free char *name = strndup(file, strlen(file) - strlen(SUFFIX));
     if (!name)
         return mf_no_memory(err);
+    bool was_default = false;
     for (size_t i = 0; i < runtimes->count; i++) {
         mf_runtime *known = &runtimes->items[i];
         if (strcmp(known->name, name) != 0)
             continue;
-        bool was_default = known->is_default;
+        was_default = known->is_default;
         mf_runtime_free(known);
-        int status = mf_runtime_parse(known, name, text, len, err);
-        known->is_default |= was_default;
-        return status;
+        memmove(known, known + 1, (--runtimes->count - i) * sizeof *known);
+        break;
     }
     mf_runtime *slot = MF_PUSH(runtimes->items, runtimes->count);
-    return slot ? mf_runtime_parse(slot, name, text, len, err) : mf_no_memory(err);
+    if (!slot)
+        return mf_no_memory(err);
+    if (mf_runtime_parse(slot, name, text, len, err) < 0)
+        return -1;
+    for (size_t i = 0; slot->is_default && i + 1 < runtimes->count; i++)
+        runtimes->items[i].is_default = false;
+    slot->is_default |= was_default;
+    return 0;
 }
 
 static int load_built_in(mf_runtimes *out, mf_error *err)

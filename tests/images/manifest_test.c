@@ -24,6 +24,22 @@ Test(manifest, a_dropped_in_manifest_is_a_runtime)
     assert_has(run.err, "limit");
 }
 
+Test(manifest, one_that_replaces_a_built_in_runtime_wins_over_the_others)
+{
+    put("mayfly/runtimes/bash.json",
+        "{" MINIMAL ", \"default\": true, \"aliases\": [\"py\"], \"extensions\": [\".rs\"]}");
+    put("mayfly/runtimes/python.json", "{" MINIMAL "}");
+    setenv("XDG_CONFIG_HOME", scratch(), 1);
+    MF_CLEANUP(mf_runtimes_free) mf_runtimes all = {0};
+    const mf_runtime *found[3] = {0};
+    cr_assert(mf_runtimes_load(&all, NULL) == 0 &&
+              mf_runtime_find(&found[0], &all, NULL, NULL) == 0 &&
+              mf_runtime_find(&found[1], &all, "py", NULL) == 0 &&
+              mf_runtime_for_file(&found[2], &all, "a.rs", NULL) == 0);
+    for (size_t i = 0; i < MF_COUNT(found); i++)
+        cr_expect_str_eq(found[i]->name, "bash");
+}
+
 Test(manifest, mistakes_are_named)
 {
     static const char *const cases[][2] = {
@@ -40,6 +56,7 @@ Test(manifest, mistakes_are_named)
         {"{" MINIMAL ", \"image\": {\"packages\": [\"a;b\"]}}", "Debian package"},
         {"{" MINIMAL ", \"image\": {\"packages\": [\"--x\"]}}", "Debian package"},
         {"{" MINIMAL ", \"image\": {\"prepare\": [\"none\"]}}", "own scripts"},
+        {"{" MINIMAL ", \"image\": {\"helpers\": [\"pyhton\"]}}", "own folders"},
         {"{" MINIMAL ", \"image\": {\"base\": \"debian:12\"}}", "pinned"},
         {"{" MINIMAL ", \"image\": {\"base\": \"a\\nRUN b" PIN "\"}}", "pinned"},
     };
