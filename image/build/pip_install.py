@@ -5,7 +5,7 @@ Its argument is "user" for the layout of PYTHONUSERBASE, or "flat" for a directo
 
 import compileall
 import glob
-import importlib
+import importlib.util
 import json
 import os
 import py_compile
@@ -31,6 +31,20 @@ def configure() -> None:
         for host, login in settings.get("logins", {}).items():
             print("machine", host, login, file=netrc)
     os.environ.update(PIP_CONFIG_FILE=os.devnull, PIP_BREAK_SYSTEM_PACKAGES="1")
+    # Debian's Python would otherwise add "local" to a prefix.
+    os.environ["DEB_PYTHON_INSTALL_LAYOUT"] = "deb"
+
+
+def find_pip() -> None:
+    """Also takes /work off the path: a wheel can put a script there, which must not be imported."""
+    sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != "/work"]
+    if sys.version_info < (3, 12):
+        sys.path.insert(0, "/work/pip.whl")
+        return
+    stdlib = os.path.dirname(os.__file__)
+    sys.path.extend(glob.glob(f"{stdlib}/ensurepip/_bundled/pip-*.whl"))
+    if not importlib.util.find_spec("pip"):
+        sys.exit("ERROR: the image needs a pip of its own, since its Python is newer than 3.11")
 
 
 def allow_only_indexed_wheels() -> None:
@@ -60,14 +74,14 @@ def install() -> int:
 def main() -> int:
     output = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    sys.path.insert(0, "/work/pip.whl")
+    find_pip()
     configure()
     allow_only_indexed_wheels()
     os.makedirs(STAGE)
     if install() != 0:
         return 1
     if sys.argv[1] == "flat":
-        for folder in glob.glob(f"{STAGE}/lib/*/site-packages"):
+        for folder in glob.glob(f"{STAGE}/lib/*/*-packages"):
             os.rename(folder, f"{STAGE}/site")
     mode = py_compile.PycInvalidationMode.UNCHECKED_HASH
     compileall.compile_dir(STAGE, 100, FINAL, quiet=2, invalidation_mode=mode)

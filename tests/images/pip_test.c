@@ -104,6 +104,46 @@ Test(pip, on_a_users_image)
     assert_has(run.err, "the bash runtime has no Python");
 }
 
+/* Runs `greet` in mayfly's Python image with these steps added, as a user's own image. */
+static outcome greet_in(const char *steps)
+{
+    put("c/steps", steps);
+    return with_index("''", "export PIP_INDEX_URL=http://$INDEX/simple DOCKER_BUILDKIT=0\n"
+                            "cp /usr/share/python-wheels/pip-*.whl c/pip.whl\n"
+                            "{ echo FROM $(mayfly image build python); cat c/steps; } >c/Dockerfile\n"
+                            "docker build -q -t own-$port c >&2; echo own-$port >tags\n"
+                            "mayfly image build --image own-$port >>tags\n"
+                            "mayfly image build --image own-$port --pip greet >>tags\n"
+                            "mayfly exec --image own-$port --pip greet -- greet");
+}
+
+Test(pip, in_an_image_with_no_user_site)
+{
+    outcome run = greet_in("ENV PYTHONNOUSERSITE=1\n");
+    cr_assert_str_eq(run.out, "hello 2\n", "%s", run.err);
+}
+
+Test(pip, a_newer_python_brings_its_own_pip)
+{
+#define NEWER "COPY sitecustomize.py /own/\nENV PYTHONPATH=/own"
+    /* Only the installer is told that this is 3.12. It must not import from where wheels go. */
+    put("c/sitecustomize.py",
+        "import atexit, os, sys\n"
+        "class Version(tuple):\n"
+        "    def __lt__(self, other):\n"
+        "        fooled = sys._getframe(1).f_globals['__name__'] == '__main__'\n"
+        "        return ((3, 12) if fooled else tuple(self)) < other\n"
+        "    def __getattr__(self, name, real=sys.version_info):\n"
+        "        return getattr(real, name)\n"
+        "sys.version_info = Version(sys.version_info)\n"
+        "atexit.register(lambda: '/work' in sys.path and os._exit(9))\n");
+    outcome run = greet_in(NEWER "\n");
+    assert_exit(run, 125);
+    assert_has(run.err, "needs a pip of its own");
+    run = greet_in(NEWER ":/own/pip.whl\nCOPY pip.whl /own/\n");
+    cr_assert_str_eq(run.out, "hello 2\n", "%s", run.err);
+}
+
 Test(pip, a_spec_names_a_package_and_nothing_else)
 {
     const char *good[] = {"a",
