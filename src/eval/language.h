@@ -11,6 +11,8 @@
  *   probe       tests that pass, to show that the image can judge at all
  *   head, between, tail   go around the sample and the tests; a list is lines. The tail writes
  *               {evidence} to descriptor 3 once the tests have passed, and may use {main}
+ *   redirects   by entry point, text that keeps the tests from calling a library's function of
+ *               that name in place of the sample's
  *   file, compile, run    in place of the runtime's
  *   imports     Go's packages, imported when used
  *   assertion   output that means that a test failed, and not that the program crashed

@@ -20,28 +20,35 @@ static void replace(mf_buf *text, const char *old, const char *new)
     *text = changed;
 }
 
-static void add_rule(mf_buf *out, const mf_language *language, const char *key)
+static void add_rule(mf_buf *out, json_object *rules, const char *key)
 {
-    const char *text = mf_json_string(language->rules, key);
+    const char *text = mf_json_string(rules, key);
     mf_buf_puts(out, text ? text : "");
-    mf_json_each(mf_json_get(language->rules, key), line)
+    mf_json_each(mf_json_get(rules, key), line)
         mf_buf_printf(out, "%s\n", json_object_get_string(line));
 }
 
-/* How much of the prompt a whole program needs: all before the function, unless that would clash.
+/*
+ * Adds all of the prompt before the function, unless a whole program needs none of it. A helper that
+ * the program defines too gets another name.
  */
-static size_t preamble_length(const mf_problem *problem, const char *code)
+static bool add_preamble(mf_buf *out, const mf_problem *problem, const char *code)
 {
     const mf_language *language = problem->language;
-    const char *prompt = mf_buf_text(&problem->prompt);
-    const char *end = mf_find_definition(language, prompt, mf_buf_text(&problem->entry));
-    if (!end || mf_language_standalone(language, code))
-        return 0;
-    mf_definition helper = {.next = prompt};
-    while (mf_next_definition(&helper, language) && helper.line < end)
-        if (mf_find_definition(language, code, helper.name))
-            return 0;
-    return (size_t)(end - prompt);
+    const char *rest = mf_buf_text(&problem->prompt);
+    const char *end = mf_find_definition(language, rest, mf_buf_text(&problem->entry));
+    if (!end || end == rest || mf_language_standalone(language, code))
+        return false;
+    mf_definition helper = {.next = rest};
+    while (mf_next_definition(&helper, language) && helper.line < end) {
+        const char *name = mf_find_word(helper.line, helper.name);
+        if (name && name < helper.next && mf_find_definition(language, code, helper.name)) {
+            mf_buf_printf(out, "%.*smayfly_", (int)(name - rest), rest);
+            rest = name;
+        }
+    }
+    mf_buf_add(out, rest, (size_t)(end - rest));
+    return true;
 }
 
 static void add_whole(mf_buf *out, const mf_problem *problem, const mf_sample_code *sample)
@@ -51,12 +58,11 @@ static void add_whole(mf_buf *out, const mf_problem *problem, const mf_sample_co
     mf_buf_puts(&code, mf_buf_text(&sample->code));
     mf_json_members(mf_json_get(language->rules, "renames"), rename)
         replace(&code, rename.key, json_object_get_string(rename.val));
-    size_t preamble = preamble_length(problem, mf_buf_text(&code));
-    mf_buf_add(out, mf_buf_text(&problem->prompt), preamble);
+    bool preamble = add_preamble(out, problem, mf_buf_text(&code));
     mf_buf_puts(out, mf_buf_text(&code));
     out->failed |= code.failed;
     if (preamble)
-        add_rule(out, language, "closer");
+        add_rule(out, language->rules, "closer");
 
     /* MultiPL-E's tests close the function themselves, and later whatever is around it. */
     const char *tests = mf_buf_text(&problem->tests);
@@ -80,12 +86,13 @@ static void add_body(mf_buf *out, const mf_problem *problem, const mf_sample_cod
         mf_buf_add(out, mf_buf_text(&sample->code), sample->code.len);
     }
     mf_buf_puts(out, "\n");
-    add_rule(out, language, "between");
+    add_rule(out, language->rules, "between");
+    add_rule(out, mf_json_get(language->rules, "redirects"), mf_buf_text(&problem->entry));
     mf_buf_puts(out, mf_buf_text(&problem->tests));
 
     mf_auto_buf mf_buf tail = MF_BUF(out->max);
     const char *main_name = mf_json_string(language->rules, "main");
-    add_rule(&tail, language, "tail");
+    add_rule(&tail, language->rules, "tail");
     replace(&tail, "{evidence}", evidence);
     replace(&tail, "{main}", main_name ? main_name : "");
     mf_buf_printf(out, "%s%s", mf_buf_text(&tail), mf_buf_text(&problem->imports));
@@ -111,7 +118,7 @@ int mf_program_job(mf_job *job, const mf_problem *problem, const mf_sample_code 
             mf_go_program(&program, mf_json_string(rules, "head"), body.data, imports) < 0)
             return mf_no_memory(err);
     } else {
-        add_rule(&program, problem->language, "head");
+        add_rule(&program, rules, "head");
         add_body(&program, problem, sample, evidence);
     }
     if (program.failed || mf_set_string(&job->code_name, mf_json_string(rules, "file")) < 0)

@@ -124,6 +124,12 @@ Test(languages, cpp)
     does_not_compile("c++", "int main() { return missing; }", "missing");
     assert_has(sh("mayfly exec -l cpp -f a.cpp -- g++ -std=gnu++20 -O2 -H -fsyntax-only a.cpp").err,
                "! /usr/include/");
+
+    /* As in a user's image that has no libcrypto. */
+    put("g++", "#!/bin/sh\ncase $* in *-lcrypto*) exit 1 ;; esac; exec /usr/bin/g++ \"$@\"\n");
+    outcome run = sh("chmod +x g++; mayfly run -l cpp -f g++ -e PATH=/work:/usr/bin "
+                     "-c 'int main() { return 7; }'");
+    assert_exit(run, 7);
 }
 
 Test(languages, go)
