@@ -33,13 +33,29 @@ crate regex-syntax "$unicode" ''
 crate regex "std perf-cache perf-dfa $unicode" regex_syntax
 crate md5 std ''
 
-# HumanEvalPack's tests were written for rand 0.4, whose gen_range takes two bounds.
+# HumanEvalPack's tests were written for rand 0.4, whose gen_range takes two bounds. Some draw their
+# inputs from thread_rng, so it has a fixed seed, or a verdict would change from run to run.
+# It is the first seed for whose polynomials Rust/32's own solution converges.
 rustc --crate-type=rlib --crate-name=rand04 --edition=2021 -L "$out" --extern rand="$out/librand.rlib" \
     --out-dir="$out" - <<'END'
 use rand::distributions::{uniform::SampleUniform, Distribution, Standard};
-pub use rand::{random, thread_rng};
+use rand::{rngs::StdRng, RngCore, SeedableRng};
+use std::cell::RefCell;
 
-pub trait Rng: rand::RngCore + Sized {
+thread_local!(static STATE: RefCell<StdRng> = RefCell::new(StdRng::seed_from_u64(4)));
+pub struct ThreadRng;
+
+impl RngCore for ThreadRng {
+    fn next_u32(&mut self) -> u32 { STATE.with_borrow_mut(|s| s.next_u32()) }
+    fn next_u64(&mut self) -> u64 { STATE.with_borrow_mut(|s| s.next_u64()) }
+    fn fill_bytes(&mut self, out: &mut [u8]) { STATE.with_borrow_mut(|s| s.fill_bytes(out)) }
+    fn try_fill_bytes(&mut self, out: &mut [u8]) -> Result<(), rand::Error> { Ok(self.fill_bytes(out)) }
+}
+
+pub fn thread_rng() -> ThreadRng { ThreadRng }
+pub fn random<T>() -> T where Standard: Distribution<T> { ThreadRng.gen() }
+
+pub trait Rng: RngCore + Sized {
     fn gen<T>(&mut self) -> T where Standard: Distribution<T> {
         rand::Rng::gen(self)
     }
@@ -50,7 +66,7 @@ pub trait Rng: rand::RngCore + Sized {
         rand::seq::SliceRandom::shuffle(items, self)
     }
 }
-impl<R: rand::RngCore> Rng for R {}
+impl<R: RngCore> Rng for R {}
 END
 
 cat >/usr/local/bin/rustc <<END

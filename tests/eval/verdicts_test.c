@@ -81,6 +81,21 @@ Test(verdicts, rust)
     judge("rust", "");
 }
 
+Test(verdicts, random_inputs_are_the_same_in_each_run)
+{
+    put("problems", "{\"task_id\": \"JavaScript/0\", \"prompt\": \"\", \"canonical_solution\": \" \","
+                    " \"test\": \"throw 'drew ' + Math.random()\"}\n"
+                    "{\"task_id\": \"Rust/0\", \"prompt\": \"\", \"canonical_solution\": \" \","
+                    " \"test\": \"#[test] fn t() {"
+                    " panic!(\\\"drew {}\\\", rand::thread_rng().gen::<f64>()) }\"}\n");
+    const char *script = "mayfly eval --canonical --problems problems -o rows --force >&2 &&"
+                         " grep -o 'drew 0[.0-9]*' rows";
+    outcome first = sh(script);
+    assert_exit(first, 0);
+    assert_has(first.out, "\ndrew");
+    cr_assert_str_eq(sh(script).out, first.out);
+}
+
 Test(verdicts, own_solutions_pass_in_each_format)
 {
     outcome run = sh("for name in python plus output; do mayfly eval --canonical --fail-under 1 "
