@@ -179,6 +179,10 @@ Test(languages, java)
                     " public static void main(String[] a) { System.out.println("
                     "Solution.class.getName() + Runtime.getRuntime().availableProcessors()); } }"),
         "a.b.Solution1\n");
+    /* The base is a JDK with none of mayfly's classes, as a user's image is. */
+    outcome own = sh("echo 21 | mayfly run Twice.java --image $(mayfly image list | "
+                     "awk '/^mayfly-java:base-.*current/ { print $1 }') -- word");
+    cr_assert_str_eq(own.out, "42 word\n", "%s", own.err);
     assert_has(sh("mayfly exec -l java -- javac -J-Xlog:class+load -version").out,
                "com.sun.tools.javac.Main source: shared objects file");
 }
