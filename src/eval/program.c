@@ -29,8 +29,8 @@ static void add_rule(mf_buf *out, json_object *rules, const char *key)
 }
 
 /*
- * Adds all of the prompt before the function, unless a whole program needs none of it. A helper that
- * the program defines too gets another name.
+ * Adds all of the prompt before the function, unless a whole program needs none of it. A helper
+ * that the program defines too gets another name.
  */
 static bool add_preamble(mf_buf *out, const mf_problem *problem, const char *code)
 {

@@ -6,8 +6,8 @@
 #include <string.h>
 
 /*
- * Nothing here runs any of the image's programs, so it needs no shell. NVIDIA's runtime, where it is
- * the engine's default, would give a container the host's GPUs because its image asks for them.
+ * Nothing here runs any of the image's programs, so it needs no shell. NVIDIA's runtime, where it
+ * is the engine's default, would give a container the host's GPUs because its image asks for them.
  */
 #define CUSTOM_STEPS "ADD files.tar /\nENV NVIDIA_VISIBLE_DEVICES=void\n"
 

@@ -83,11 +83,12 @@ Test(verdicts, rust)
 
 Test(verdicts, random_inputs_are_the_same_in_each_run)
 {
-    put("problems", "{\"task_id\": \"JavaScript/0\", \"prompt\": \"\", \"canonical_solution\": \" \","
-                    " \"test\": \"throw 'drew ' + Math.random()\"}\n"
-                    "{\"task_id\": \"Rust/0\", \"prompt\": \"\", \"canonical_solution\": \" \","
-                    " \"test\": \"#[test] fn t() {"
-                    " panic!(\\\"drew {}\\\", rand::thread_rng().gen::<f64>()) }\"}\n");
+    put("problems",
+        "{\"task_id\": \"JavaScript/0\", \"prompt\": \"\", \"canonical_solution\": \" \","
+        " \"test\": \"throw 'drew ' + Math.random()\"}\n"
+        "{\"task_id\": \"Rust/0\", \"prompt\": \"\", \"canonical_solution\": \" \","
+        " \"test\": \"#[test] fn t() {"
+        " panic!(\\\"drew {}\\\", rand::thread_rng().gen::<f64>()) }\"}\n");
     const char *script = "mayfly eval --canonical --problems problems -o rows --force >&2 &&"
                          " grep -o 'drew 0[.0-9]*' rows";
     outcome first = sh(script);

@@ -108,13 +108,14 @@ Test(pip, on_a_users_image)
 static outcome greet_in(const char *steps)
 {
     put("c/steps", steps);
-    return with_index("''", "export PIP_INDEX_URL=http://$INDEX/simple DOCKER_BUILDKIT=0\n"
-                            "cp /usr/share/python-wheels/pip-*.whl c/pip.whl\n"
-                            "{ echo FROM $(mayfly image build python); cat c/steps; } >c/Dockerfile\n"
-                            "docker build -q -t own-$port c >&2; echo own-$port >tags\n"
-                            "mayfly image build --image own-$port >>tags\n"
-                            "mayfly image build --image own-$port --pip greet >>tags\n"
-                            "mayfly exec --image own-$port --pip greet -- greet");
+    return with_index("''",
+                      "export PIP_INDEX_URL=http://$INDEX/simple DOCKER_BUILDKIT=0\n"
+                      "cp /usr/share/python-wheels/pip-*.whl c/pip.whl\n"
+                      "{ echo FROM $(mayfly image build python); cat c/steps; } >c/Dockerfile\n"
+                      "docker build -q -t own-$port c >&2; echo own-$port >tags\n"
+                      "mayfly image build --image own-$port >>tags\n"
+                      "mayfly image build --image own-$port --pip greet >>tags\n"
+                      "mayfly exec --image own-$port --pip greet -- greet");
 }
 
 Test(pip, in_an_image_with_no_user_site)
