@@ -14,7 +14,11 @@ static ssize_t send_some(mf_box *box, mf_error *err)
     ssize_t sent = len ? mf_attach_write(box->attach, mf_wire_unsent(&box->wire), len, err) : 0;
     if (sent > 0) {
         mf_wire_sent(&box->wire, (size_t)sent);
-        box->wrote_ms = mf_now_ms();
+        int64_t now = mf_now_ms();
+        if (box->shape.role == MF_ROLE_SESSION && box->facts &&
+            now - box->wrote_ms >= MF_HEARTBEAT_LOST_MS)
+            box->lapsed_ms = now;
+        box->wrote_ms = now;
     }
     return sent;
 }
@@ -55,6 +59,12 @@ int mf_box_poll(mf_box *box, struct pollfd *fds, size_t count, const mf_cancel *
     bool moved = got > 0 || sent > 0;
     if (moved)
         box->active_ms = now;
+    /* A supervisor that has given a client up says no more to it, not even that. */
+    if (box->lapsed_ms && now - MF_MAX(box->active_ms, box->lapsed_ms) > 2 * MF_HEARTBEAT_MS)
+        return mf_fail(err, MAYFLY_EENGINE,
+                       "the session cancelled this call, since mayfly was suspended or cut off "
+                       "for %s or more; run it again",
+                       mf_format_duration(MF_HEARTBEAT_LOST_MS).text);
     /* A running job is sampled ten times a second, so a long silence is a frozen engine. */
     int64_t patience_ms = mf_engine_patience_ms(box->engine);
     box->silent = now - box->active_ms > patience_ms;

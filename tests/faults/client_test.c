@@ -1,6 +1,8 @@
 /* The client is killed, interrupted or suspended, or whoever reads its output is slow or gone. */
 #include "fixture.h"
 
+#include "wire/messages.h"
+
 /*
  * Runs `command` once for each stage, all at once, with a signal at the stage's first byte. A stage
  * is whatever the client sends: the ping, create, attach, the greeting, start, the job, its input.
@@ -69,6 +71,18 @@ Test(client, killed_at_each_stage_of_starting_a_session)
     await("! docker ps -a --format '{{.State}}' | grep -v created");
     await("mayfly gc && [ -z \"$(docker ps -aq)\" ]");
     assert_nothing_left();
+}
+
+Test(client, suspended_during_a_session_call_it_loses_the_call_alone)
+{
+    begin_session();
+    begin("mayfly run --session $SESSION " WAITING);
+    await("grep -q up out");
+    send_signal("STOP");
+    sleep(MF_HEARTBEAT_LOST_MS / 1000 + 3);
+    send_signal("CONT");
+    assert_refused(finish(), "suspended");
+    assert_session_lives();
 }
 
 Test(client, killed_while_a_job_runs_or_files_move)
