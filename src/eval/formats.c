@@ -113,9 +113,14 @@ static void read_prompt(reading *r)
     optional(r, &problem->prompt, "prompt");
     optional(r, &problem->entry, "entry_point");
     optional(r, &problem->solution, "canonical_solution");
-    if (problem->entry.len || !problem->language)
+    if (!problem->language)
         return;
-    mf_definition cursor = {.next = mf_buf_text(&problem->prompt)};
+    /* Some of HumanEvalPack's entry points are not the function that the prompt opens. */
+    const char *prompt = mf_buf_text(&problem->prompt);
+    if (problem->entry.len && (!has(r, "declaration") ||
+                               mf_find_definition(problem->language, prompt, problem->entry.data)))
+        return;
+    mf_definition cursor = {.next = prompt};
     while (mf_next_definition(&cursor, problem->language))
         set_entry(r, cursor.name);
 }
