@@ -52,7 +52,6 @@ typedef struct {
 /* `language` is -l or NULL, for problems that name none. Free *out even after a failure. */
 int mf_problems_load(mf_problems *out, const char *path, const char *language,
                      const mf_cancel *cancel, mf_error *err);
-#define mf_auto_problems MF_CLEANUP(mf_problems_free)
 void mf_problems_free(mf_problems *problems);
 const mf_problem *mf_problems_find(const mf_problems *problems, const char *id);
 /* The member that names the problem in a problem or a sample, or NULL. */

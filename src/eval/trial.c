@@ -14,6 +14,8 @@
 /* A sample may take this many times as long as the problem's own solution, as under EvalPlus. */
 #define SLACK 4
 #define RECORD_TIMEOUT_MS 600000
+/* EvalPlus's limit. One of MBPP+'s own solutions needs over half of it. */
+#define PLUS_MEMORY (4 * MF_GIB)
 
 static const char *choose_runtime(const mf_job *defaults, const mf_problem *problem,
                                   const mf_sample_code *sample)
@@ -50,6 +52,8 @@ static int start(mf_job *job, mf_trial *trial, const mf_job *defaults, const mf_
     mf_limits limits = {.timeout_ms = default_timeout(problem, sample->language)};
     if (!problem->case_count)
         limits.max_output = KEPT_OUTPUT;
+    if (problem->plus_tests.len)
+        limits.memory = PLUS_MEMORY;
     mf_limits_fill(&job->limits, &limits);
     job->evidence = job->drop_excess = problem->method != MF_BY_OUTPUT;
     job->drop_excess_stderr = true;

@@ -35,8 +35,7 @@ static bool is_ours(const char **tag, json_object *image)
         return false;
     mf_json_each(mf_json_get(image, "RepoTags"), item) {
         const char *name = item ? json_object_get_string(item) : "<none>";
-        const char *slash = strrchr(name, '/'); /* Podman puts a registry in front */
-        if (strcmp(slash ? slash + 1 : name, labelled) == 0)
+        if (strcmp(name, labelled) == 0)
             *tag = labelled;
         named |= !mf_starts_with(name, "<none>");
     }

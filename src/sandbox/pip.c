@@ -7,6 +7,7 @@
 #include "runtime/transcript.h"
 #include "sandbox/pip_index.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -163,24 +164,24 @@ static int make_job(mf_job *install, const request *it, const mf_builder *builde
 }
 
 /*
- * Only pip runs in the job, and it asks only for what an index names. So a host that it was refused
- * is that index's file host, and the next round may reach it.
+ * In mayfly's own image only pip runs, and it asks only for what an index names. So a host that it
+ * was refused is that index's file host, and the next round may reach it.
  */
-static int install_into(int tar, const request *it, const mf_builder *builder, mf_error *err)
+static int run_rounds(int tar, mf_job *install, mf_client *client, const mf_builder *builder,
+                      mf_error *err)
 {
-    mf_auto_job mf_job install = MF_JOB;
-    if (make_job(&install, it, builder, err) < 0)
-        return -1;
     for (int round = 1;; round++) {
         capture into = {tar, MF_BUF(1024), {.progress = builder->progress}};
-        install.sink = take_output;
-        install.sink_context = &into;
+        install->sink = take_output;
+        install->sink_context = &into;
         mf_auto_result mf_result result = MF_RESULT;
-        mf_client_run(&result, it->client, &install, builder->cancel);
+        mf_client_run(&result, client, install, builder->cancel);
+        install->sink_context = NULL;
         mf_buf_free(&into.line);
         if (result.status == MAYFLY_OK)
             return 0;
-        int added = mf_pip_allow_files(&install.allow_hosts, result.egress, err);
+        int added =
+            install->image ? 0 : mf_pip_allow_files(&install->allow_hosts, result.egress, err);
         if (added < 0)
             return -1;
         if (added > 0 && round < MAX_ROUNDS && lseek(tar, 0, SEEK_CUR) == 0)
@@ -189,6 +190,32 @@ static int install_into(int tar, const request *it, const mf_builder *builder, m
             mf_transcript_replay(&into.transcript);
         return explain(&result, into.transcript.first_error, err);
     }
+}
+
+/* A user's image could ask for any host, so a trial in mayfly's own finds the index's file hosts.
+ */
+static int grant_file_hosts(mf_job *install, mf_client *client, const mf_builder *builder,
+                            mf_error *err)
+{
+    mf_auto_close int discard = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    mf_auto_job mf_job trial = MF_JOB;
+    if (mf_job_copy(&trial, install, err) < 0)
+        return -1;
+    free(mf_steal(&trial.image));
+    /* It may fail where the user's Python would not. */
+    mf_error ignored = {0};
+    run_rounds(discard, &trial, client, &(mf_builder){.cancel = builder->cancel}, &ignored);
+    mf_strv_free(&install->allow_hosts);
+    return mf_strv_extend(&install->allow_hosts, &trial.allow_hosts) < 0 ? mf_no_memory(err) : 0;
+}
+
+static int install_into(int tar, const request *it, const mf_builder *builder, mf_error *err)
+{
+    mf_auto_job mf_job install = MF_JOB;
+    if (make_job(&install, it, builder, err) < 0 ||
+        (install.image && grant_file_hosts(&install, it->client, builder, err) < 0))
+        return -1;
+    return run_rounds(tar, &install, it->client, builder, err);
 }
 
 static int make_layer(const mf_builder *builder, const char *tag, const void *context,

@@ -17,16 +17,15 @@ static void take_problems(const char *name)
     assert_exit(run, 0);
 }
 
-/* Only the canonical solutions may pass, but for `exceptions`: "TASK ANSWER", in the file's order.
- */
-static void expect_rows(outcome judged, const char *exceptions)
+/* Only the canonical solutions may pass. */
+static void expect_rows(outcome judged)
 {
     assert_exit(judged, 0);
     outcome run = sh("jq -js 'map(.answer //= \"canonical\" | "
                      "select(.passed != (.answer == \"canonical\")) | \"\\(.task_id) \\(.answer)\")"
                      " | join(\", \")' rows");
     assert_exit(run, 0);
-    cr_assert_str_eq(run.out, getenv("MAYFLY_TEST_ALL") ? exceptions : "");
+    cr_assert_str_empty(run.out, "misjudged: %s", run.out);
 }
 
 static void judge(const char *name, const char *exiting_body)
@@ -34,8 +33,7 @@ static void judge(const char *name, const char *exiting_body)
     take_problems(name);
     expect_rows(shf("jq -c --arg exit '%s' -f " SOURCE_DIR "/tests/eval/pack_samples.jq problems "
                     ">samples && mayfly eval samples --problems problems -k 1 -o rows",
-                    exiting_body),
-                "");
+                    exiting_body));
 }
 
 #define PACK(language) "humanevalpack/humanevalpack_" language ".jsonl.gz"
@@ -68,11 +66,5 @@ Test(pack, rust)
 Test(pack, mbpp_plus)
 {
     take_problems("evalplus/MbppPlus-OriginFmt.jsonl.gz");
-    expect_rows(sh("mayfly eval --canonical -l python-data --problems problems -o rows"),
-                "255 canonical");
-    if (!getenv("MAYFLY_TEST_ALL"))
-        return;
-    outcome roomy = sh("jq -c 'select(.task_id == 255)' problems >large && mayfly eval --canonical "
-                       "-l python-data -m 4g --problems large --fail-under 1");
-    assert_exit(roomy, 0);
+    expect_rows(sh("mayfly eval --canonical -l python-data --problems problems -o rows"));
 }

@@ -124,6 +124,18 @@ Test(pip, in_an_image_with_no_user_site)
     cr_assert_str_eq(run.out, "hello 2\n", "%s", run.err);
 }
 
+Test(pip, a_users_image_cannot_name_a_file_host)
+{
+    /* Another port of the index's address would be granted to mayfly's own pip. */
+    put("c/sitecustomize.py", "import os, urllib.request as u, urllib.error\n"
+                              "try: u.urlopen('http://127.0.0.1:1/')\n"
+                              "except urllib.error.HTTPError as error:\n"
+                              "    if error.code == 403: os._exit(9)\n");
+    outcome run = greet_in("COPY sitecustomize.py /own/\nENV PYTHONPATH=/own\n");
+    assert_exit(run, 125);
+    assert_has(run.err, "127.0.0.1 port 1 is not among the allowed hosts");
+}
+
 Test(pip, a_newer_python_brings_its_own_pip)
 {
 #define NEWER "COPY sitecustomize.py /own/\nENV PYTHONPATH=/own"

@@ -7,16 +7,19 @@ static double figure(json_object *result, const char *key)
 
 Test(verdicts, a_clean_run_is_measured)
 {
-    json_object *result = run_python("", "import time\n"
+    json_object *result = run_python("", "import os, time\n"
                                          "block = bytearray(50 << 20)\n"
                                          "while time.process_time() < 0.2: pass\n"
-                                         "time.sleep(0.3); print('done')\n");
+                                         "time.sleep(0.3); print('done')\n"
+                                         "os.write(2, b'%f' % (time.process_time() * 1000))\n"
+                                         "os._exit(0)\n");
     assert_member(result, "status", "ok");
     assert_member(result, "stdout", "done\n");
     assert_member(result, "signal", "null");
     assert_member(result, "limits_hit", "[]");
     assert_has(member_text(result, "image"), "sha256:");
-    cr_assert(figure(result, "cpu_ms") >= 195 && figure(result, "cpu_ms") < 450);
+    double own_ms = figure(result, "stderr");
+    cr_assert(figure(result, "cpu_ms") >= own_ms - 5 && figure(result, "cpu_ms") < own_ms + 200);
     cr_assert(figure(result, "wall_ms") >= 490);
     cr_assert(figure(result, "peak_memory_bytes") > 50e6 &&
               figure(result, "peak_memory_bytes") < 80e6);
@@ -136,10 +139,9 @@ Test(verdicts, a_machine_with_no_process_to_spare_is_not_the_jobs_fault)
 {
     json_object *results = sh_json(
         "id=$(mayfly session start --pids 1) || exit; trap 'mayfly session stop $id >&2' EXIT\n"
-        "pid=$(docker inspect -f '{{.State.Pid}}' $(find .state -name $id | xargs jq -r "
-        ".container))\n"
-        "limit() { setpriv --reuid 10001 --regid 10001 --clear-groups prlimit -p $pid --nproc=$1:; "
-        "}\n"
+        "box=$(find .state -name $id | xargs jq -r .container)\n"
+        "limit() { docker run --rm --network none --pid container:$box -u 10001:10001 "
+        "--entrypoint prlimit $(mayfly image build python) -p 1 --nproc=$1:; }\n"
         "{ limit 1; mayfly exec --json --session $id -- true; limit 9999\n"
         "  mayfly run --session $id -c pass; mayfly exec --json --session $id -- true; } | jq -s");
     assert_member(json_object_array_get_idx(results, 0), "status", "sandbox_error");
