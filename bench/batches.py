@@ -134,18 +134,20 @@ def _loop(settings: Settings, language: str, count: int) -> Trial:
 
 def language(name: str, settings: Settings) -> Iterator[Row]:
     """
-    `mayfly batch -j 1` of small programs, against a shell loop of the runtime's own compile and run
-    commands in one container with the same image and limits. The loop cleans nothing between
-    programs. On both sides the time of a run of one program is subtracted.
+    `mayfly batch` of small programs, with its default workers and with one, against a shell loop of
+    the runtime's own compile and run commands in one container with the same image and limits. The
+    loop cleans nothing between programs. From each, the time of a run of one program is subtracted.
     """
     code, full = PROGRAMS[name]
     count = settings.size(full, max(2, full // 5))
     hardened(settings, "-l", name)
     trials = {}
     for suffix, jobs in ("", count + 1), (" idle", 1):
-        trials[f"mayfly{suffix}"] = batch(settings, jobs, "-j", "1", "-l", name, code=code)
+        trials[f"default{suffix}"] = batch(settings, jobs, "-l", name, code=code)
+        trials[f"one{suffix}"] = batch(settings, jobs, "-j", "1", "-l", name, code=code)
         trials[f"loop{suffix}"] = _loop(settings, name, jobs)
     seconds = in_turns(settings.size(3, 1), trials, settler())
-    ours, theirs = (net(seconds, side) / count * 1000 for side in ("mayfly", "loop"))
+    default, one, loop = (net(seconds, side) / count * 1000 for side in ("default", "one", "loop"))
     target = 5 if name == "python-data" else 1 / 1.1
-    yield Row(f"a job in a batch, {name}", ours, "ms", "loop", theirs, least_ratio=target)
+    yield Row(f"a job in a batch, {name}", default, "ms", "loop", loop, least_ratio=target)
+    yield Row(f"a job in a batch, {name}, -j 1", one, "ms", "loop", loop, least_ratio=target)

@@ -60,9 +60,10 @@ Test(recycle, no_kind_of_state_carries_over)
 
 Test(recycle, a_stopped_or_killed_interpreter_harms_no_job)
 {
-    json_object *rows =
-        IN_TURN("", SERVER "os.kill(server, 19)", FORKED, SERVER "os.kill(server, 9)", FORKED,
-                SERVER "os.kill(server, 2)", "pass", "import os; os.kill(-1, 9)", FORKED);
+    /* A job that comes while the server is dying is executed, and the next is forked again. */
+    json_object *rows = IN_TURN(
+        "", SERVER "os.kill(server, 19)", FORKED, SERVER "os.kill(server, 9)", "pass", FORKED,
+        SERVER "os.kill(server, 2)", "pass", "pass", "import os; os.kill(-1, 9)", "pass", FORKED);
     mf_json_each(rows, row)
         assert_member(row, "status", "ok");
 }

@@ -15,7 +15,13 @@ ACL = "struct.pack('<I' + 'HHi' * 3, 2, 1, 0, -1, 4, 0, -1, 32, 0, -1)"
 KINDS = {
     "files": (f"for m in {MOUNTS}: open(m + '/x', 'w').write('x')", BARE),
     "shut": (f"for m in {MOUNTS}: os.makedirs(m + '/a/b'); os.chmod(m + '/a', 0)", BARE),
-    "deep": ("for _ in range(5000): os.mkdir('d'); os.chdir('d')", BARE),
+    # AppArmor refuses a path of over 8 kB.
+    "deep": (
+        "for depth in range(5000):\n"
+        "    try: os.mkdir('d'); os.chdir('d')\n"
+        "    except OSError: assert depth > 2048; break",
+        BARE,
+    ),
     "special": ("os.mkfifo('/tmp/f'); os.symlink('/etc', 'l')", BARE),
     "mode": (
         f"for m in {MOUNTS}: os.chmod(m, 0)",
