@@ -59,7 +59,7 @@ def large_file(settings: Settings) -> Iterator[Row]:
         trials[f"mayfly{suffix}"] = _round_trip(settings, f"large{suffix}", {"file": sent})
         for name, script in ("both", "cat"), ("turns", "cat >/tmp/file; cat /tmp/file"):
             trials[name + suffix] = partial(bare_attach, box, script, sent, sent)
-    seconds = in_turns(settings.size(5, 1), trials, settler())
+    seconds = in_turns(settings.size(9, 1), trials, settler())
     ours, both, turns = (len(data) / MB / net(seconds, n) for n in ("mayfly", "both", "turns"))
     what = f"{len(data) // MB} MB file in and out"
     yield Row(what, ours, "MB/s", "bare stream, both ways at once", both, least_ratio=0.8)

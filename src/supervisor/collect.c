@@ -224,7 +224,9 @@ static void send_file(walk *state, int dir, const char *name, const struct stat 
     state->files_left--;
     link_make_room(link);
     for (int64_t left = fd < 0 ? 0 : file.size; left > 0 && !link->lost;) {
-        ssize_t got = mf_wire_put_from(&link->wire, MF_FRAME_FILE_DATA, 0, fd, (size_t)left);
+        ssize_t got = left >= (int64_t)MF_FRAME_DATA
+                          ? link_send_pages(link, fd)
+                          : mf_wire_put_from(&link->wire, MF_FRAME_FILE_DATA, 0, fd, (size_t)left);
         if (got <= 0)
             break; /* the host notices the short file */
         left -= got;

@@ -2,6 +2,10 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/sendfile.h>
+
+#define FULL_PIPE_REST_US 200
+#define MAX_RESTS 4
 
 static void send_some(host_link *link)
 {
@@ -15,6 +19,9 @@ static void send_some(host_link *link)
     if (sent < 0 && errno != EAGAIN)
         _exit(0);
     mf_wire_sent(wire, (size_t)MF_MAX(sent, 0));
+    /* The engine takes a page at a time, and would slow down to wake this process for each. */
+    if (sent < (ssize_t)len)
+        usleep(FULL_PIPE_REST_US);
 }
 
 void link_poll(host_link *link, struct pollfd *fds, size_t count, int64_t deadline_ms)
@@ -91,4 +98,22 @@ void link_make_room(host_link *link)
         while (link_take(link, &frame)) {
         }
     }
+}
+
+ssize_t link_send_pages(host_link *link, int fd)
+{
+    mf_wire *wire = &link->wire;
+    mf_wire_begin(wire, MF_FRAME_FILE_DATA, MF_FRAME_DATA);
+    size_t left = MF_FRAME_DATA;
+    for (int rests = 0; left && rests < MAX_RESTS && !link->lost; rests++) {
+        send_some(link);
+        ssize_t sent = mf_wire_backlog(wire) ? 0 : sendfile(STDOUT_FILENO, fd, NULL, left);
+        left -= (size_t)MF_MAX(sent, 0);
+        if (left)
+            usleep(FULL_PIPE_REST_US);
+    }
+    /* Half a frame cannot be taken back. */
+    if (!mf_wire_end(wire, fd, left))
+        _exit(1);
+    return MF_FRAME_DATA;
 }

@@ -39,6 +39,8 @@ bool link_take(host_link *link, mf_frame *frame);
 bool link_wait(host_link *link, mf_frame *frame);
 /* Waits until more may be queued, dropping what comes in meanwhile. */
 void link_make_room(host_link *link);
+/* Sends a whole frame of a file's data, with no copy so long as the engine keeps up. */
+ssize_t link_send_pages(host_link *link, int fd);
 
 /* counters.c: the container's cgroup, v1 or v2. A figure that cannot be read is -1. */
 

@@ -80,6 +80,21 @@ ssize_t mf_wire_put_from(mf_wire *wire, mf_frame_type type, uint16_t channel, in
     return got;
 }
 
+void mf_wire_begin(mf_wire *wire, mf_frame_type type, size_t len)
+{
+    mf_buf_add(&wire->out, &(header){.type = (uint8_t)type, .len = (uint32_t)len}, sizeof(header));
+}
+
+bool mf_wire_end(mf_wire *wire, int fd, size_t left)
+{
+    char *room = mf_buf_room(&wire->out, left + 1);
+    if (!room || (left && read(fd, room, left) != (ssize_t)left))
+        return false;
+    room[left] = CLOSING_BYTE;
+    mf_buf_grew(&wire->out, left + 1);
+    return true;
+}
+
 size_t mf_wire_backlog(const mf_wire *wire)
 {
     return wire->out.len - wire->out_at;

@@ -76,6 +76,9 @@ void mf_wire_commit(mf_wire *wire, mf_frame_type type, uint16_t channel, size_t 
 /* One read(2) of at most `most` bytes into a frame, which is sent if it got any. */
 ssize_t mf_wire_put_from(mf_wire *wire, mf_frame_type type, uint16_t channel, int fd, size_t most);
 
+/* For a frame whose payload the caller starts to send by itself. The rest is read from `fd`. */
+void mf_wire_begin(mf_wire *wire, mf_frame_type type, size_t len);
+bool mf_wire_end(mf_wire *wire, int fd, size_t left);
 size_t mf_wire_backlog(const mf_wire *wire);
 const char *mf_wire_unsent(const mf_wire *wire);
 void mf_wire_sent(mf_wire *wire, size_t len);
