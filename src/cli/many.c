@@ -108,9 +108,8 @@ static int open_many(cli_many *many, const cli_args *args, mf_error *err)
         return -1;
     fit_process();
     /* Twice the workers, so that two languages in turn do not evict each other. */
-    mf_client_options options = {.isolation = run->isolation,
-                                 .keep = 2 * run->workers + 2,
-                                 .progress = {say_once, many}};
+    mf_client_options options = {
+        .isolation = run->isolation, .keep = 2 * run->workers + 2, .progress = {say_once, many}};
     return cli_open_client(&run->client, args, options, err);
 }
 

@@ -18,9 +18,9 @@ typedef struct {
     int64_t active_ms; /* when bytes last moved, other than the host's own heartbeat */
     int64_t wrote_ms;
     int64_t lapsed_ms; /* when it last wrote too late for a session's heartbeat */
-    bool closed; /* the stream has ended */
-    bool silent; /* it has not answered in time */
-    bool clean;  /* it has run nothing, or has been reset since */
+    bool closed;       /* the stream has ended */
+    bool silent;       /* it has not answered in time */
+    bool clean;        /* it has run nothing, or has been reset since */
 } mf_box;
 
 /* Creates a container from `spec`, starts it and hears its facts, but does not judge them. */
