@@ -54,7 +54,12 @@ int mf_container_start(mf_engine *engine, const mf_container_id *id, const mf_ca
     if (mf_path_of(&path, "containers", id->text, "/start", err) < 0)
         return -1;
     mf_request request = {.method = "POST", .path = path.data, .cancel = cancel};
-    return mf_request_send(NULL, engine, &request, err);
+    if (mf_request_send(NULL, engine, &request, err) == 0)
+        return 0;
+    if (err && strstr(err->message, "error setting cgroup config"))
+        return mf_context(err, "a limit cannot be set (rootless Docker needs Delegate=cpu memory "
+                               "pids in user@.service)");
+    return -1;
 }
 
 int mf_container_inspect(json_object **out, mf_engine *engine, const char *reference, mf_error *err)

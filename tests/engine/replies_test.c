@@ -149,6 +149,14 @@ Test(replies, an_exec_that_is_not_permitted_points_at_the_snap)
     mf_attach_close(attach);
 }
 
+Test(replies, a_controller_that_is_not_delegated_points_at_the_fix)
+{
+    mf_engine *engine = open_scripted();
+    answer("/start", HTTP(400) "\r\n{\"message\":\"runc: error setting cgroup config: cpu.max\"}");
+    assert_fails(mf_container_start(engine, &id, NULL, &err), MAYFLY_EENGINE, "Delegate=cpu");
+    assert_has(err.message, "cpu.max");
+}
+
 Test(replies, a_build_is_read_to_its_end)
 {
 #define BUILT "{\"aux\":{\"ID\":\"sha256:" ID "\"}}\r\n"
