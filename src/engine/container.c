@@ -21,9 +21,7 @@ static int check_created(mf_container_id *out, mf_engine *engine, json_object *r
         mf_container_remove(engine, id, NULL);
         mf_request_refused(0, warning, strlen(warning), err);
         if (err && (strstr(warning, "discarded") || strstr(warning, "cgroup")))
-            mf_error_set(err, MAYFLY_EENGINE,
-                         "%s Enable that cgroup controller; rootless Docker needs "
-                         "\"Delegate=cpu memory pids\" in user@.service",
+            mf_error_set(err, MAYFLY_EENGINE, "%s Enable that cgroup controller; " MF_ROOTLESS_FIX,
                          err->message);
         return mf_context(err, "the engine cannot make the container as asked, so nothing was run");
     }
@@ -57,8 +55,7 @@ int mf_container_start(mf_engine *engine, const mf_container_id *id, const mf_ca
     if (mf_request_send(NULL, engine, &request, err) == 0)
         return 0;
     if (err && strstr(err->message, "error setting cgroup config"))
-        return mf_context(err, "a limit cannot be set (rootless Docker needs Delegate=cpu memory "
-                               "pids in user@.service)");
+        return mf_context(err, "a limit cannot be set (" MF_ROOTLESS_FIX ")");
     return -1;
 }
 

@@ -5,6 +5,9 @@
 
 #include <sys/types.h>
 
+#define MF_ROOTLESS_FIX \
+    "rootless Docker needs cgroup v2 with systemd, and Delegate=cpu memory pids in user@.service"
+
 typedef struct {
     char text[65];
 } mf_container_id;

@@ -1,13 +1,11 @@
 #include "sandbox/check.h"
 
+#include "engine/container.h"
 #include "sandbox/spec.h"
 
 #include <string.h>
 
-#define CGROUP_FIX(controller)                                              \
-    "enable the " controller                                                \
-    " cgroup controller; rootless Docker needs cgroup v2 with systemd and " \
-    "Delegate=cpu memory pids in user@.service"
+#define CGROUP_FIX(controller) "enable the " controller " cgroup controller; " MF_ROOTLESS_FIX
 
 /* gVisor's /proc is its own, and mf_gvisor_detect has asked the engine about the two limits. */
 static bool unseen_in_gvisor(const char *name)

@@ -48,14 +48,12 @@ int mf_out_dir_prepare(const char *path, bool force, mf_error *err)
     /* Again, since a ".." after a directory that is new may lead anywhere. */
     if (leads_under_git(path))
         return mf_invalid(err, "%s is under a .git, where nothing is ever written", path);
-    mf_auto_close int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    DIR *dir = fd >= 0 && access(path, W_OK | X_OK) == 0 ? opendir(path) : NULL;
-    if (!dir)
-        return mf_invalid_errno(err, "cannot write files into %s", path);
+    DIR *dir = opendir(path);
     int entries = 0;
-    while (entries <= 2 && readdir(dir))
+    while (dir && entries <= 2 && readdir(dir))
         entries++;
-    closedir(dir);
+    if (!dir || closedir(dir) < 0 || access(path, W_OK | X_OK) < 0)
+        return mf_invalid_errno(err, "cannot write files into %s", path);
     if (entries > 2 && !force)
         return mf_invalid(
             err, "%s is not empty; choose another directory, or add --force to replace files in it",

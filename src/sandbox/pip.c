@@ -192,8 +192,7 @@ static int run_rounds(int tar, mf_job *install, mf_client *client, const mf_buil
     }
 }
 
-/* A user's image could ask for any host, so a trial in mayfly's own finds the index's file hosts.
- */
+/* A user's image could ask for any host, so a trial in mayfly's own finds the file hosts. */
 static int grant_file_hosts(mf_job *install, mf_client *client, const mf_builder *builder,
                             mf_error *err)
 {

@@ -107,7 +107,9 @@ ssize_t link_send_pages(host_link *link, int fd)
     size_t left = MF_FRAME_DATA;
     for (int rests = 0; left && rests < MAX_RESTS && !link->lost; rests++) {
         send_some(link);
-        ssize_t sent = mf_wire_backlog(wire) ? 0 : sendfile(STDOUT_FILENO, fd, NULL, left);
+        if (mf_wire_backlog(wire))
+            continue;
+        ssize_t sent = sendfile(STDOUT_FILENO, fd, NULL, left);
         left -= (size_t)MF_MAX(sent, 0);
         if (left)
             usleep(FULL_PIPE_REST_US);
