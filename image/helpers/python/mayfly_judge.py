@@ -16,7 +16,7 @@ from contextlib import suppress
 from io import TextIOWrapper
 from itertools import chain
 from os import _exit, write
-from types import CodeType, FunctionType, TracebackType
+from types import CodeType, FunctionType, MethodType, TracebackType
 from typing import Any, NoReturn
 
 EVIDENCE = 3
@@ -84,6 +84,12 @@ def find_fake(result: object) -> type | None:
                 inside.append(value.values())
         level = list(chain.from_iterable(inside))
     return None
+
+
+def is_samples(callee: object) -> bool:
+    """Whether it is a function or method that the sample wrote."""
+    function = callee.__func__ if type(callee) is MethodType else callee
+    return type(function) is FunctionType and function.__code__.co_filename == "<sample>"
 
 
 def names_in(code: CodeType) -> Iterator[str]:
@@ -213,18 +219,18 @@ class Judge:
             self.fail(WrongAnswer(f"returned a {fake.__name__} that equals everything"))
 
     def guard_classes(self, classes: list[type]) -> None:
-        """Tests may need a class itself, so it stays, and their calls to it are guarded instead."""
+        """Tests may need a class itself, so it stays, and their calls into it are guarded."""
 
         def watch(callee: Any) -> Any:
-            if not any(callee is known for known in classes):
+            if not is_samples(callee) and not any(callee is known for known in classes):
                 return callee
 
-            def construct(*args: Any, **keywords: Any) -> Any:
+            def guarded(*args: Any, **keywords: Any) -> Any:
                 result = callee(*args, **keywords)
                 self.refuse_fake(result)
                 return result
 
-            return construct
+            return guarded
 
         self.space[WATCH] = watch
         if self.entry:
