@@ -64,7 +64,7 @@ void mf_spare_claim(mf_box **out, mf_client *client, const mf_shape *shape, cons
     char kind[KIND_SIZE];
     if (mf_state_list(&names, folder, NULL) < 0 || !names.count || kind_of(kind, shape, NULL) < 0)
         return;
-    for (size_t i = 0; i < names.count && !*out; i++) {
+    for (size_t i = 0; i < names.count && !*out && !mf_cancel_raised(cancel); i++) {
         mf_container_id id;
         int64_t idle_ms = 0;
         mf_error err;
@@ -72,11 +72,15 @@ void mf_spare_claim(mf_box **out, mf_client *client, const mf_shape *shape, cons
             unlinkat(folder, names.items[i], 0) < 0)
             continue;
         mf_shape spare = as_spare(shape, idle_ms);
-        if (mf_box_join(out, client->engine, &spare, &id, cancel, &err) < 0 ||
-            mf_check_require((*out)->facts, &shape->limits, NULL) < 0)
+        if (mf_box_join(out, client->engine, &spare, &id, cancel, &err) < 0) {
+            /* With no stream yet, nothing else would end it. */
+            if (err.code == MAYFLY_ECANCELLED)
+                mf_container_remove(client->engine, id.text, NULL);
+        } else if (mf_check_require((*out)->facts, &shape->limits, NULL) < 0) {
             mf_box_close(out);
-        else
+        } else {
             client->claimed = spare;
+        }
     }
 }
 
