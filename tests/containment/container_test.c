@@ -1,7 +1,6 @@
 /* Each protection holds under mayfly, and the same probe gets through once it alone is off. */
 #include "containment/trial.h"
 
-#include <netinet/in.h>
 #include <stdio.h>
 
 #define HELD "\"breaches\": \"\""
@@ -90,15 +89,18 @@ Test(container, network_interfaces)
 
 Test(container, the_hosts_loopback_is_out_of_reach)
 {
-    mf_auto_close int server = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    socklen_t size = sizeof address;
-    cr_assert(bind(server, (struct sockaddr *)&address, size) == 0 && listen(server, 1) == 0 &&
-              getsockname(server, (struct sockaddr *)&address, &size) == 0);
+    /* The engine's host may not be this machine, so a container listens there, for one caller. */
+    put("listen.py", "import socket\n"
+                     "server = socket.create_server(('127.0.0.1', 0))\n"
+                     "print(server.getsockname()[1], flush=True)\n"
+                     "server.settimeout(300)\n"
+                     "server.accept()\n");
+    outcome port = sh("head -n 1 <(docker run --rm -i --network host --entrypoint python3 "
+                      "$(mayfly image build python) - <listen.py)");
+    cr_assert_str_not_empty(port.out, "%s", port.err);
     char code[128];
     snprintf(code, sizeof code,
-             "import socket; print(socket.socket().connect_ex(('127.0.0.1', %d)) == 0)",
-             ntohs(address.sin_port));
+             "import socket; print(socket.socket().connect_ex(('127.0.0.1', %s)) == 0)", port.out);
     trial *it = trial_of_code(code);
     cr_assert_str_eq(run_protected(it), "False\n");
     change(it->spec, "NetworkDisabled", "false");
