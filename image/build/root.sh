@@ -19,7 +19,8 @@ mirror() {
 command -v mmdebstrap >/dev/null || fail "mmdebstrap is missing; install it with: apt install mmdebstrap"
 main=$(mirror Debian)
 security=$(mirror Debian-Security)
-[ -n "$main" ] || fail "apt knows no Debian mirror on this host; add one and run: apt-get update"
+[ -n "$main" ] ||
+    fail "apt knows no Debian mirror. On Debian, run apt-get update; elsewhere, name a mirror of Docker Hub in MAYFLY_REGISTRY, or docker load an image that was built on Debian"
 
 # mmdebstrap's apt reads none of the host's settings.
 eval "$(apt-config shell http_proxy Acquire::http::Proxy https_proxy Acquire::https::Proxy)"

@@ -45,7 +45,8 @@ json_object *mf_json_new_base64(const void *data, size_t len)
     return json_object_new_string_len(text.data, (int)text.len);
 }
 
-void mf_hex(char *out, const void *data, size_t len)
+/* Writes 2 * len digits and a NUL. */
+static void to_hex(char *out, const void *data, size_t len)
 {
     const unsigned char *bytes = data;
     for (size_t i = 0; i < len; i++) {
@@ -62,7 +63,7 @@ void mf_sha256_hex(char out[MF_SHA256_HEX], const void *data, size_t len)
     SHA256_Init(&context);
     SHA256_Update(&context, data, len);
     SHA256_Final(digest, &context);
-    mf_hex(out, digest, sizeof digest);
+    to_hex(out, digest, sizeof digest);
 }
 
 int mf_random_hex(char *out, size_t size, mf_error *err)
@@ -71,7 +72,7 @@ int mf_random_hex(char *out, size_t size, mf_error *err)
     char digits[2 * sizeof bytes + 1];
     if (getentropy(bytes, sizeof bytes) < 0)
         return mf_fail_errno(err, "cannot get random bytes");
-    mf_hex(digits, bytes, sizeof bytes);
+    to_hex(digits, bytes, sizeof bytes);
     snprintf(out, size, "%s", digits);
     return 0;
 }

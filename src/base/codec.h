@@ -10,8 +10,6 @@ int mf_base64_encode(mf_buf *out, const void *data, size_t len);
 int mf_base64_decode(mf_buf *out, const char *text, size_t len);
 json_object *mf_json_new_base64(const void *data, size_t len);
 
-/* Writes 2 * len digits and a NUL. */
-void mf_hex(char *out, const void *data, size_t len);
 void mf_sha256_hex(char out[MF_SHA256_HEX], const void *data, size_t len);
 /* Fills out with size - 1 unguessable hex digits, at most 64, and a NUL. */
 int mf_random_hex(char *out, size_t size, mf_error *err);

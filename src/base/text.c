@@ -40,6 +40,11 @@ static size_t valid_prefix(const char *data, size_t len)
     return at;
 }
 
+size_t mf_utf8_mark(const char *data, size_t len)
+{
+    return len >= 3 && memcmp(data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+}
+
 bool mf_utf8_valid(const char *data, size_t len)
 {
     return valid_prefix(data, len) == len;

@@ -1,5 +1,6 @@
 #include "batch/order.h"
 
+#include "base/dirs.h"
 #include "base/io.h"
 
 #include <fcntl.h>
@@ -51,20 +52,6 @@ void mf_order_free(mf_order *order)
     free(order);
 }
 
-static int unnamed_file(const char *directory)
-{
-    /* Network filesystems have no O_TMPFILE. */
-    mf_auto_free char *path = NULL;
-    if (asprintf(&path, "%s/.mayfly-XXXXXX", directory) < 0) {
-        path = NULL;
-        return -1;
-    }
-    int fd = mkostemp(path, O_CLOEXEC);
-    if (fd >= 0)
-        unlink(path);
-    return fd;
-}
-
 static int spill_failed(const mf_order *order, mf_error *err)
 {
     return mf_fail_errno(err, "cannot keep waiting results in %s", order->directory);
@@ -92,8 +79,8 @@ static int put_aside(void *context, const char *data, size_t len, mf_error *err)
         return order->near[row->position % NEAR_ROWS] ? 0 : mf_no_memory(err);
     }
     if (order->spill < 0) {
-        order->spill = unnamed_file(order->directory);
-        order->index = unnamed_file(order->directory);
+        order->spill = mf_unnamed_file(order->directory);
+        order->index = mf_unnamed_file(order->directory);
         order->base = order->next;
     }
     if (order->spill < 0 || order->index < 0 || mf_write_all(order->spill, data, len) < 0)

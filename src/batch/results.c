@@ -1,5 +1,6 @@
 #include "batch/results.h"
 
+#include "base/dirs.h"
 #include "base/io.h"
 #include "base/text.h"
 #include "batch/runfile.h"
@@ -181,9 +182,7 @@ int mf_results_open(mf_results *results, const mf_run *run, json_object *file,
         return take_file(results, run, file, err);
     if (run->resume)
         return mf_invalid(err, "--resume needs the results in a file; name one with -o");
-    /* Not /tmp, which is often memory. */
-    const char *directory = getenv("TMPDIR");
-    if (mf_set_string(&results->directory, directory && *directory ? directory : "/var/tmp") < 0)
+    if (mf_set_string(&results->directory, mf_temp_dir()) < 0)
         return mf_no_memory(err);
     return 0;
 }

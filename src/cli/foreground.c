@@ -157,6 +157,7 @@ static void replace_spare(cli_args *args, mf_client *client)
     if (!mf_spares_claimed(client) || fork() != 0)
         return;
     setsid();
+    mf_engine_after_fork(mf_client_engine(client));
     int null = open("/dev/null", O_RDWR);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         dup2(null, fd);

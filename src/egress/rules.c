@@ -91,7 +91,7 @@ static const char *entry_problem(mf_target *out, const char *entry)
     return NULL;
 }
 
-int mf_entry_parse(mf_target *out, const char *entry, mf_error *err)
+static int parse_entry(mf_target *out, const char *entry, mf_error *err)
 {
     const char *problem = entry_problem(out, entry);
     return problem ? mf_invalid(err, "cannot allow the host \"%.260s\": %s", entry, problem) : 0;
@@ -104,7 +104,7 @@ int mf_rules_parse(mf_rules *out, const mf_strv *entries, mf_error *err)
         mf_target *entry = MF_PUSH(out->entries, out->count);
         if (!entry)
             return mf_no_memory(err);
-        if (mf_entry_parse(entry, entries->items[i], err) < 0)
+        if (parse_entry(entry, entries->items[i], err) < 0)
             return -1;
     }
     return 0;
@@ -177,13 +177,13 @@ int mf_rules_vet(const mf_rules *rules, const mf_target *name, mf_addresses *add
 int mf_egress_check_entry(const char *entry, mf_error *err)
 {
     mf_target parsed;
-    return mf_entry_parse(&parsed, entry, err);
+    return parse_entry(&parsed, entry, err);
 }
 
 bool mf_egress_is_loopback(const char *entry)
 {
     mf_target parsed;
-    if (mf_entry_parse(&parsed, entry, NULL) < 0)
+    if (parse_entry(&parsed, entry, NULL) < 0)
         return false;
     const char *kind = parsed.numeric ? mf_address_restricted(&parsed.address) : NULL;
     return kind ? strcmp(kind, "loopback") == 0 : strcasecmp(parsed.host, "localhost") == 0;
@@ -193,6 +193,6 @@ bool mf_egress_grants(const mf_strv *granted, const char *entry)
 {
     MF_CLEANUP(mf_rules_free) mf_rules rules = {0};
     mf_target wanted;
-    return mf_rules_parse(&rules, granted, NULL) == 0 &&
-           mf_entry_parse(&wanted, entry, NULL) == 0 && mf_rules_allow(&rules, &wanted);
+    return mf_rules_parse(&rules, granted, NULL) == 0 && parse_entry(&wanted, entry, NULL) == 0 &&
+           mf_rules_allow(&rules, &wanted);
 }

@@ -30,7 +30,6 @@ bool mf_target_parse(mf_target *out, const char *text, size_t len);
 bool mf_target_same_host(const mf_target *a, const mf_target *b);
 /* Whether it is one of the two that an entry with no port allows. */
 bool mf_is_web_port(int port);
-int mf_entry_parse(mf_target *out, const char *entry, mf_error *err);
 
 /* *out must be freed even after a failure. */
 int mf_rules_parse(mf_rules *out, const mf_strv *entries, mf_error *err);

@@ -40,8 +40,7 @@ int mf_docker_config_read(json_object **out, const char *name, mf_error *err)
     /* After su, HOME often names a folder that is closed to us. The docker command goes on too. */
     if (mf_read_file(&bytes, path, err) < 0)
         return errno == ENOENT || errno == ENOTDIR || errno == EACCES ? 0 : -1;
-    if (mf_starts_with(mf_buf_text(&bytes), "\xef\xbb\xbf"))
-        mf_buf_drop(&bytes, 3);
+    mf_buf_drop(&bytes, mf_utf8_mark(bytes.data, bytes.len));
     if (strspn(mf_buf_text(&bytes), " \t\r\n") == bytes.len)
         return 0;
     return mf_json_parse(out, bytes.data, bytes.len, err) < 0 ? mf_context(err, "%s", path) : 0;

@@ -68,6 +68,15 @@ int mf_container_inspect(json_object **out, mf_engine *engine, const char *refer
     return mf_request_get(out, engine, &path, json_type_object, err);
 }
 
+int mf_container_runs(mf_engine *engine, const char *id, mf_error *err)
+{
+    mf_auto_json json_object *container = NULL;
+    mf_error problem;
+    if (mf_container_inspect(&container, engine, id, &problem) == 0)
+        return mf_json_bool(mf_json_get(container, "State"), "Running");
+    return problem.code == MAYFLY_ENOTFOUND ? 0 : mf_fail(err, problem.code, "%s", problem.message);
+}
+
 int mf_container_remove(mf_engine *engine, const char *reference, mf_error *err)
 {
     mf_auto_buf mf_buf path = MF_BUF(MF_PATH_MAX);

@@ -20,6 +20,8 @@ int mf_container_start(mf_engine *engine, const mf_container_id *id, const mf_ca
 /* `reference` is an id or a name. */
 int mf_container_inspect(json_object **out, mf_engine *engine, const char *reference,
                          mf_error *err);
+/* 1 if it does, 0 if it has ended or is gone, or -1. */
+int mf_container_runs(mf_engine *engine, const char *id, mf_error *err);
 /* By force, with its volumes. One that is gone or going counts as removed. */
 int mf_container_remove(mf_engine *engine, const char *reference, mf_error *err);
 /* Every container, running or not, with this label ("name" or "name=value"). */

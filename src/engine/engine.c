@@ -86,6 +86,12 @@ int mf_engine_open(mf_engine **out, const char *host, const mf_cancel *cancel, m
     return 0;
 }
 
+void mf_engine_after_fork(mf_engine *engine)
+{
+    /* Closing one would end its TLS session or its ssh for the parent too. */
+    engine->idle_count = 0;
+}
+
 void mf_engine_close(mf_engine *engine)
 {
     if (!engine)

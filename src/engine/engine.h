@@ -13,6 +13,8 @@ typedef struct mf_engine mf_engine;
  */
 int mf_engine_open(mf_engine **out, const char *host, const mf_cancel *cancel, mf_error *err);
 void mf_engine_close(mf_engine *engine);
+/* In the child: leaves the open connections to the parent. */
+void mf_engine_after_fork(mf_engine *engine);
 /* The URL that was found, such as unix:///var/run/docker.sock. */
 const char *mf_engine_host(const mf_engine *engine);
 

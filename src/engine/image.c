@@ -86,10 +86,6 @@ int mf_image_build(mf_image_id *out, mf_engine *engine, const mf_build *build,
     mf_buf_puts(&path, "/build?version=1&rm=1&forcerm=1");
     if (build->tag)
         mf_path_query(&path, "t", build->tag);
-    if (build->args)
-        mf_path_query(&path, "buildargs", mf_json_text(build->args, NULL));
-    if (build->labels)
-        mf_path_query(&path, "labels", mf_json_text(build->labels, NULL));
     if (!build->network)
         mf_path_query(&path, "networkmode", "none");
     report seen = {.progress = build->progress};

@@ -10,10 +10,8 @@ typedef struct {
 
 typedef struct {
     const char *tag;
-    int context_fd;      /* a seekable tar that holds a Dockerfile */
-    json_object *args;   /* build arguments, or NULL */
-    json_object *labels; /* or NULL */
-    bool network;        /* whether RUN steps get one */
+    int context_fd; /* a seekable tar that holds a Dockerfile */
+    bool network;   /* whether RUN steps get one */
     const mf_progress *progress;
 } mf_build;
 

@@ -1,6 +1,7 @@
 #include "eval/evaluator.h"
 
 #include "base/codec.h"
+#include "base/dirs.h"
 #include "eval/memo.h"
 #include "eval/trial.h"
 
@@ -26,7 +27,7 @@ struct mf_evaluator {
     bool canonical;
     mf_memo memo;
     reference *references; /* by problem */
-    FILE *store;
+    int store;
     _Atomic off_t store_end;
 };
 
@@ -36,7 +37,7 @@ int mf_evaluator_open(mf_evaluator **out, const mf_problems *problems, const mf_
     mf_auto_evaluator mf_evaluator *self = calloc(1, sizeof *self);
     if (!self)
         return mf_no_memory(err);
-    *self = (mf_evaluator){problems, defaults, canonical, .memo = MF_MEMO};
+    *self = (mf_evaluator){problems, defaults, canonical, .memo = MF_MEMO, .store = -1};
     self->references = calloc(problems->count, sizeof *self->references);
     if (!self->references)
         return mf_no_memory(err);
@@ -45,8 +46,8 @@ int mf_evaluator_open(mf_evaluator **out, const mf_problems *problems, const mf_
         pthread_mutex_init(&self->references[i].lock, NULL);
         needs_store |= problems->items[i].method == MF_BY_REFERENCE;
     }
-    if (needs_store && !(self->store = tmpfile()))
-        return mf_fail_errno(err, "cannot make a temporary file for expected values");
+    if (needs_store && (self->store = mf_temp_file(err)) < 0)
+        return mf_context(err, "cannot keep the expected values");
     *out = mf_steal(&self);
     return 0;
 }
@@ -58,8 +59,7 @@ void mf_evaluator_close(mf_evaluator **evaluator)
         return;
     for (size_t i = 0; self->references && i < self->problems->count; i++)
         free(self->references[i].refusal);
-    if (self->store)
-        fclose(self->store);
+    mf_close(&self->store);
     mf_memo_free(&self->memo);
     free(self->references);
     free(self);
@@ -115,8 +115,10 @@ static int make_reference(mf_buf *out, mf_evaluator *self, reference *ref, const
         return -1;
     }
     ref->offset = atomic_fetch_add(&self->store_end, (off_t)out->len);
-    if (pwrite(fileno(self->store), out->data, out->len, ref->offset) != (ssize_t)out->len)
-        return mf_fail(err, MAYFLY_ESYSTEM, "there is no room in /tmp for expected values");
+    if (pwrite(self->store, out->data, out->len, ref->offset) != (ssize_t)out->len)
+        return mf_fail(err, MAYFLY_ESYSTEM,
+                       "there is no room in %s for expected values; set TMPDIR to another place",
+                       mf_temp_dir());
     ref->len = out->len;
     return 0;
 }
@@ -131,7 +133,7 @@ static int get_reference(mf_buf *out, mf_evaluator *self, reference *ref, const 
         return status;
     *out = MF_BUF(ref->len);
     char *room = mf_buf_room(out, ref->len);
-    if (!room || pread(fileno(self->store), room, ref->len, ref->offset) != (ssize_t)ref->len)
+    if (!room || pread(self->store, room, ref->len, ref->offset) != (ssize_t)ref->len)
         return mf_fail_errno(err, "cannot read expected values back");
     mf_buf_grew(out, ref->len);
     return 0;

@@ -27,7 +27,6 @@ typedef struct {
     size_t count;
 } mf_ks;
 
-#define mf_auto_scores MF_CLEANUP(mf_scores_free)
 void mf_scores_free(mf_scores *scores);
 
 /* An id as text, whether it is a string or a whole number; NULL if it is neither. */

@@ -1,45 +1,17 @@
 #include "gateway/approval.h"
 
 #include "base/io.h"
+#include "base/spawn.h"
 #include "base/text.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-
-/* The command gets a process group, so that what it started can be ended with it. */
-static int spawn(pid_t *pid, const mf_policy *policy, int input, int output)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-    posix_spawn_file_actions_addchdir_np(&actions, policy->directory);
-
-    sigset_t signals;
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    sigfillset(&signals);
-    posix_spawnattr_setsigdefault(&attributes, &signals);
-    sigemptyset(&signals);
-    posix_spawnattr_setsigmask(&attributes, &signals);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF |
-                                              POSIX_SPAWN_SETSIGMASK);
-
-    char **argv = policy->approver.items;
-    int problem = posix_spawnp(pid, argv[0], &actions, &attributes, argv, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    errno = problem;
-    return problem ? -1 : 0;
-}
 
 static int await_exit(int *status, pid_t pid, int64_t timeout_ms, const mf_cancel *cancel,
                       mf_error *err)
@@ -87,7 +59,11 @@ int mf_approval_ask(const mf_policy *policy, json_object *call, const mf_cancel 
     mf_auto_close int writer = ends[1];
     pid_t pid = 0;
     int status = -1;
-    if (mf_set_nonblocking(reader) < 0 || spawn(&pid, policy, input, writer) < 0)
+    const mf_program approver = {.argv = policy->approver.items,
+                                 .streams = {input, writer, STDERR_FILENO},
+                                 .directory = policy->directory,
+                                 .keeps_terminal = true};
+    if (mf_set_nonblocking(reader) < 0 || mf_spawn(&pid, &approver) < 0)
         return mf_fail_errno(err, "cannot start the approval command");
     if (await_exit(&status, pid, policy->approval_ms, cancel, err) < 0)
         return -1;

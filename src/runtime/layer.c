@@ -1,7 +1,7 @@
 #include "runtime/layer.h"
 
 #include "base/codec.h"
-#include "runtime/dirs.h"
+#include "base/dirs.h"
 #include "runtime/transcript.h"
 
 #include <stdio.h>

@@ -147,7 +147,7 @@ int mf_runtime_parse(mf_runtime *out, const char *name, const char *text, size_t
     if (mf_set_string(&out->name, name) < 0)
         return mf_no_memory(err);
 
-    size_t mark = mf_starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
+    size_t mark = mf_utf8_mark(text, len);
     mf_auto_json json_object *object = NULL;
     if (mf_json_parse(&object, text + mark, len - mark, err) < 0 ||
         mf_json_want_keys(object, keys, "a manifest", err) < 0 ||

@@ -2,15 +2,15 @@
 
 #include "base/assets.h"
 #include "base/codec.h"
+#include "base/dirs.h"
+#include "base/spawn.h"
 #include "base/text.h"
-#include "runtime/dirs.h"
 #include "runtime/transcript.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -27,38 +27,17 @@ typedef struct {
     mf_buf packages, stub;
 } contents;
 
-/* In a process group of its own, so that all of it can be stopped. Returns an errno. */
 static int spawn(pid_t *pid, const contents *wanted, int tar_fd, int log_fd)
 {
-    char *argv[] = {"sh",
+    char *argv[] = {"/bin/sh",
                     "-c",
                     (char *)mf_asset_find(SCRIPT)->data,
                     "sh",
                     (char *)mf_buf_text(&wanted->packages),
                     (char *)mf_buf_text(&wanted->stub),
                     NULL};
-    posix_spawn_file_actions_t files;
-    posix_spawnattr_t attributes;
-    sigset_t none;
-    sigset_t all;
-    sigemptyset(&none);
-    sigfillset(&all);
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_adddup2(&files, tar_fd, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&files, log_fd, STDERR_FILENO);
-    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    /* apt hands its status descriptor to dash, which can only name those below 10. */
-    posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
-    posix_spawn_file_actions_addchdir_np(&files, "/");
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-    int cause = posix_spawn(pid, "/bin/sh", &files, &attributes, argv, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&files);
-    return cause;
+    return mf_spawn(pid,
+                    &(mf_program){.argv = argv, .streams = {-1, tar_fd, log_fd}, .directory = "/"});
 }
 
 /* Reads lines until every writer has gone. */
@@ -100,8 +79,8 @@ static int assemble(int tar_fd, const contents *wanted, const mf_builder *builde
         return mf_fail_errno(err, "cannot make a pipe");
     mf_auto_close int log = ends[0];
     pid_t pid = 0;
-    errno = spawn(&pid, wanted, tar_fd, ends[1]);
-    int started = errno ? mf_fail_errno(err, "cannot start /bin/sh") : 0;
+    int started =
+        spawn(&pid, wanted, tar_fd, ends[1]) < 0 ? mf_fail_errno(err, "cannot start /bin/sh") : 0;
     close(ends[1]);
     if (started < 0)
         return -1;

@@ -1,9 +1,9 @@
 #include "runtime/runtime.h"
 
 #include "base/assets.h"
+#include "base/dirs.h"
 #include "base/io.h"
 #include "base/text.h"
-#include "runtime/dirs.h"
 
 #include <dirent.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "runtime/tar.h"
 
+#include "base/dirs.h"
 #include "base/text.h"
-#include "runtime/dirs.h"
 
 #include <archive.h>
 #include <archive_entry.h>

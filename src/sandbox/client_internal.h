@@ -70,8 +70,6 @@ int mf_state_list(mf_strv *out, int folder, mf_error *err);
 
 /* flock, with a deadline. */
 int mf_state_lock(int fd, int operation, const mf_cancel *cancel, mf_error *err);
-/* 1 if the container runs, 0 if it has ended or is gone. */
-int mf_container_runs(mf_client *client, const char *id, mf_error *err);
 
 /* session.c */
 

@@ -132,7 +132,7 @@ int mf_job_set_code(mf_job *job, const char *code, size_t len, mf_error *err)
         return mf_invalid(err, "the code is saved as UTF-16; save it as UTF-8");
     if (len >= 2 && memcmp(code, "\x1f\x8b", 2) == 0)
         return mf_invalid(err, "the code is compressed with gzip; unpack it first");
-    size_t mark = len >= 3 && memcmp(code, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    size_t mark = mf_utf8_mark(code, len);
     if (mf_buf_set(&job->code, code + mark, len - mark) < 0)
         return mf_no_memory(err);
     use_plain_newlines(&job->code);

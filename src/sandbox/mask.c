@@ -4,6 +4,8 @@
  */
 #include "sandbox/mask.h"
 
+#include "base/text.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -94,8 +96,7 @@ static int add_secret(search *s, const mf_secret *secret)
     static const char *const newlines[] = {"\n", "\r\n", "\\n", "\\r\\n"};
     const char *value = mf_buf_text(&secret->value);
     const char *end = value + secret->value.len;
-    if (strncmp(value, "\xEF\xBB\xBF", 3) == 0)
-        value += 3;
+    value += mf_utf8_mark(value, secret->value.len);
     while (value < end && is_blank(*value))
         value++;
     while (value < end && is_blank(end[-1]))

@@ -1,8 +1,8 @@
 #include "sandbox/pip.h"
 
+#include "base/dirs.h"
 #include "base/io.h"
 #include "base/text.h"
-#include "runtime/dirs.h"
 #include "runtime/recipe.h"
 #include "runtime/transcript.h"
 #include "sandbox/pip_index.h"

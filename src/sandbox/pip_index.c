@@ -1,10 +1,10 @@
 #include "sandbox/pip_index.h"
 
+#include "base/dirs.h"
 #include "base/io.h"
 #include "base/limits.h"
 #include "base/text.h"
 #include "egress/resolver.h"
-#include "runtime/dirs.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -104,7 +104,7 @@ int mf_pip_settings(json_object **out, mf_error *err)
         if (access(paths.items[i], F_OK) == 0 && mf_read_file(&text, paths.items[i], err) < 0)
             return -1;
         if (text.len)
-            read_ini(sections, text.data + (mf_starts_with(text.data, "\xef\xbb\xbf") ? 3 : 0));
+            read_ini(sections, text.data + mf_utf8_mark(text.data, text.len));
     }
     *out = json_object_new_object();
     for (size_t i = 0; i < MF_COUNT(known); i++) {

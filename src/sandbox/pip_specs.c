@@ -67,7 +67,7 @@ static int read_text(mf_buf *out, const char *path, mf_error *err)
         return -1;
     const char *text = mf_buf_text(&raw);
     bool wide = mf_starts_with(text, "\xff\xfe") || mf_starts_with(text, "\xfe\xff");
-    size_t mark = mf_starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
+    size_t mark = mf_utf8_mark(text, raw.len);
     if (!wide) {
         mf_buf_add(out, text + mark, raw.len - mark);
     } else {

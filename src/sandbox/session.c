@@ -141,7 +141,8 @@ int mf_session_list(json_object **out, mf_client *client, mf_error *err)
     for (size_t i = 0; i < ids.count; i++) {
         mf_auto_json json_object *record = NULL;
         mf_auto_close int fd = read_record(&record, client, ids.items[i], NULL);
-        int running = fd < 0 ? 0 : mf_container_runs(client, text_of(record, "container"), err);
+        int running =
+            fd < 0 ? 0 : mf_container_runs(client->engine, text_of(record, "container"), err);
         if (running < 0)
             return -1;
         if (!running && fd >= 0)
@@ -241,7 +242,7 @@ int mf_turn_connect(mf_box **out, mf_turn *turn, mf_client *client, const mf_can
     if (mf_box_join(out, client->engine, &turn->shape, &turn->container, cancel, err) == 0)
         return 0;
     if (err->code == MAYFLY_ECANCELLED ||
-        mf_container_runs(client, turn->container.text, NULL) != 0)
+        mf_container_runs(client->engine, turn->container.text, NULL) != 0)
         return -1;
     forget(client, turn->job.session);
     return no_session(turn->job.session, err);

@@ -119,7 +119,7 @@ static int64_t count_live(mf_client *client, int folder, const char *kind, mf_er
         int64_t idle_ms = 0;
         if (!parse_name(&id, &idle_ms, names.items[i], kind))
             continue;
-        int running = mf_container_runs(client, id.text, err);
+        int running = mf_container_runs(client->engine, id.text, err);
         if (running < 0)
             return -1;
         if (!running)
@@ -181,7 +181,7 @@ int mf_spares_stop(size_t *removed, mf_client *client, mf_error *err)
         if (unlinkat(folder, names.items[i], 0) < 0 ||
             !parse_name(&id, &idle_ms, names.items[i], ""))
             continue;
-        int running = mf_container_runs(client, id.text, err);
+        int running = mf_container_runs(client->engine, id.text, err);
         if (running < 0 || mf_container_remove(client->engine, id.text, err) < 0)
             return -1;
         *removed += (size_t)running;

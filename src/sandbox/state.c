@@ -1,6 +1,7 @@
 /* Spares and sessions belong to a user, a machine and an engine, since their locks are local. */
 #include "sandbox/client_internal.h"
 
+#include "base/dirs.h"
 #include "base/io.h"
 
 #include <dirent.h>
@@ -15,14 +16,8 @@
 
 int mf_state_open(mf_client *client, const char *kind, bool create, mf_error *err)
 {
-    const char *state = getenv("XDG_STATE_HOME");
-    const char *home = getenv("HOME");
-    mf_auto_buf mf_buf path = MF_BUF(PATH_MAX);
-    if (state && *state == '/')
-        mf_buf_puts(&path, state);
-    else if (home && *home == '/')
-        mf_buf_printf(&path, "%s/.local/state", home);
-    else
+    mf_auto_free char *state = mf_state_path("mayfly");
+    if (!state)
         return mf_fail(err, create ? MAYFLY_ESYSTEM : MAYFLY_ENOTFOUND,
                        "set HOME or XDG_STATE_HOME, where mayfly keeps track of %s", kind);
 
@@ -34,7 +29,8 @@ int mf_state_open(mf_client *client, const char *kind, bool create, mf_error *er
     int len = snprintf(owner, sizeof owner, "%u %s %.2000s", geteuid(), machine.nodename,
                        mf_engine_host(client->engine));
     mf_sha256_hex(hash, owner, (size_t)len);
-    if (mf_buf_printf(&path, "/mayfly/%.16s/%s", hash, kind) < 0 ||
+    mf_auto_buf mf_buf path = MF_BUF(PATH_MAX);
+    if (mf_buf_printf(&path, "%s/%.16s/%s", state, hash, kind) < 0 ||
         (create && mf_make_dirs(path.data, 0700) < 0))
         return mf_fail_errno(err, "cannot make %s (XDG_STATE_HOME moves it)", mf_buf_text(&path));
     int fd = open(path.data, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -72,13 +68,4 @@ int mf_state_lock(int fd, int operation, const mf_cancel *cancel, mf_error *err)
             return -1;
     }
     return 0;
-}
-
-int mf_container_runs(mf_client *client, const char *id, mf_error *err)
-{
-    mf_auto_json json_object *container = NULL;
-    mf_error problem;
-    if (mf_container_inspect(&container, client->engine, id, &problem) == 0)
-        return mf_json_bool(mf_json_get(container, "State"), "Running");
-    return problem.code == MAYFLY_ENOTFOUND ? 0 : mf_fail(err, problem.code, "%s", problem.message);
 }

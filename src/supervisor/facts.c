@@ -98,7 +98,6 @@ json_object *facts_gather(const cgroup *group)
     mf_json_set_int(facts, "swap", cgroup_read(group, LIMIT_SWAP));
     mf_json_set_int(facts, "cpu_quota_us", cgroup_read(group, LIMIT_CPU_QUOTA));
     mf_json_set_int(facts, "pids", cgroup_read(group, LIMIT_PIDS));
-    mf_json_set_int(facts, "cgroup_version", group->version);
     mf_json_set_bool(facts, "gvisor", group->gvisor);
     return facts;
 }

@@ -22,16 +22,13 @@ Test(build, makes_lists_and_removes_an_image)
     char tag[40] = "mayfly-test-built:";
     assert_ok(mf_random_hex(strchr(tag, '\0'), 17, &err));
     mf_auto_buf mf_buf lines = MF_BUF(MF_MIB);
-    mf_auto_close int fd = context_of("FROM " BUSYBOX "\nCOPY noise /\nARG WORDS\n"
-                                      "RUN echo \"<$WORDS>\" >&2; echo /sys/class/net/eth*\n");
-    mf_build build = {.tag = tag,
-                      .context_fd = fd,
-                      .args = parsed("{\"WORDS\":\"a&b c=\\u00e9\"}"),
-                      .labels = parsed("{\"mayfly-test\":\"built\"}"),
-                      .progress = &(mf_progress){collect_line, &lines}};
+    mf_auto_close int fd = context_of("FROM " BUSYBOX "\nCOPY noise /\nLABEL mayfly-test=built\n"
+                                      "RUN echo \"<\xc3\xa9>\" >&2; echo /sys/class/net/eth*\n");
+    mf_build build = {
+        .tag = tag, .context_fd = fd, .progress = &(mf_progress){collect_line, &lines}};
     mf_image_id id;
     assert_ok(mf_image_build(&id, engine, &build, NULL, &err));
-    assert_has(lines.data, "\n<a&b c=\xc3\xa9>\n");
+    assert_has(lines.data, "\n<\xc3\xa9>\n");
     assert_has(lines.data, "\n/sys/class/net/eth*\n");
 
     mf_auto_json json_object *image = NULL;

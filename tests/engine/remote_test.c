@@ -26,9 +26,28 @@ static void start(const char *arguments)
 {
     need_busybox();
     engine_start(arguments);
+    engine_load_runtimes("python");
     engine_load_images(BUSYBOX);
     engine_join_network();
     setenv("DOCKER_CONFIG", scratch(), 1);
+}
+
+/* The command, as a user of that engine runs it. */
+static void assert_jobs_run(void)
+{
+    outcome run =
+        sh("set -eo pipefail; head -c 3M /dev/urandom >data\n"
+           "mayfly exec -f data --out out -- cp data copy; cmp data out/copy\n"
+           "jq -nc 'range(3) | {code: \"print(\\(.))\"}' | mayfly batch - | jq -j .stdout\n"
+           "id=$(mayfly session start); mayfly run --session $id -c 'x = 3'\n"
+           "mayfly run --session $id -c x; mayfly session stop $id >&2\n"
+           /* A process that outlives the run replaces its spare. */
+           "mayfly warm -n 1; for n in 4 5 6; do mayfly run -c \"print($n)\"\n"
+           "timeout 60 bash -c 'until ls .state/mayfly/*/spares | grep -qF .; do sleep .1; done'\n"
+           "done; mayfly warm --stop >&2\n"
+           "timeout 60 bash -c 'while docker ps -aq | grep -q .; do sleep .1; done'");
+    assert_exit(run, 0);
+    cr_assert_str_eq(run.out, "0\n1\n2\n3\n4\n5\n6\n");
 }
 
 Test(remote, tcp_with_tls)
@@ -45,8 +64,9 @@ Test(remote, tcp_with_tls)
     setenv("DOCKER_TLS_VERIFY", "1", 1);
     setenv("DOCKER_CERT_PATH", "good", 1);
     assert_echoes(open_engine(), 20 * MF_MIB);
+    assert_jobs_run();
     assert_fails(mf_engine_open(&refused, "tcp://localhost:2376", NULL, &err), MAYFLY_EENGINE,
-                 "host name");
+                 "no alternative certificate subject name");
     setenv("DOCKER_CERT_PATH", "anonymous", 1);
     assert_fails(mf_engine_open(&refused, NULL, NULL, &err), MAYFLY_EENGINE, "cert.pem");
     must("cp good/cert.pem good/key.pem bad");
@@ -80,6 +100,7 @@ Test(remote, ssh)
 
     setenv("DOCKER_HOST", "ssh://root@127.0.0.1:2222", 1);
     assert_echoes(open_engine(), 20 * MF_MIB);
+    assert_jobs_run();
     setenv("DOCKER_HOST", sh("printf %s ssh://127.0.0.1:2222$PWD/docker.sock").out, 1);
     open_engine();
     /* This shell and the one pooled connection: no ssh is left over, not even as a zombie. */

@@ -76,7 +76,7 @@ Test(score, pass_at_k_is_one_minus_a_ratio_of_binomials)
 
 Test(score, a_fault_is_not_a_wrong_answer)
 {
-    mf_auto_scores mf_scores scores = {0};
+    MF_CLEANUP(mf_scores_free) mf_scores scores = {0};
     mf_json_each(parsed("[{\"task_id\":1,\"passed\":true},{\"task_id\":\"1\",\"passed\":false},"
                         "{\"task_id\":1,\"passed\":null},{\"task_id\":2,\"passed\":null}]"),
                  row)
@@ -88,7 +88,7 @@ Test(score, a_fault_is_not_a_wrong_answer)
 
 Test(score, both_spellings_of_an_mbpp_id_are_one_problem)
 {
-    mf_auto_scores mf_scores scores = {0};
+    MF_CLEANUP(mf_scores_free) mf_scores scores = {0};
     mf_json_each(
         parsed("[{\"task_id\":2,\"passed\":true},{\"task_id\":\"Mbpp/2\",\"passed\":false}]"), row)
         cr_assert_eq(mf_scores_add(&scores, row, NULL), 0);
@@ -97,7 +97,7 @@ Test(score, both_spellings_of_an_mbpp_id_are_one_problem)
 
 Test(score, a_problem_without_plus_tests_does_not_fail_them)
 {
-    mf_auto_scores mf_scores scores = {0};
+    MF_CLEANUP(mf_scores_free) mf_scores scores = {0};
     mf_json_each(
         parsed("[{\"task_id\":1,\"passed\":true},"
                "{\"task_id\":2,\"passed\":false,\"base_passed\":true,\"plus_passed\":false}]"),

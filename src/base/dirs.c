@@ -1,10 +1,11 @@
-#include "runtime/dirs.h"
+#include "base/dirs.h"
 
 #include "base/codec.h"
 #include "base/io.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -29,6 +30,11 @@ char *mf_config_path(const char *name)
     return user_path("XDG_CONFIG_HOME", ".config", name);
 }
 
+char *mf_state_path(const char *name)
+{
+    return user_path("XDG_STATE_HOME", ".local/state", name);
+}
+
 int mf_cache_open(void)
 {
     mf_auto_free char *path = user_path("XDG_CACHE_HOME", ".cache", "mayfly");
@@ -42,17 +48,30 @@ int mf_cache_open(void)
     return mf_steal_fd(&dir);
 }
 
-int mf_temp_file(mf_error *err)
+/* Not /tmp, which is often memory. */
+const char *mf_temp_dir(void)
 {
     const char *dir = getenv("TMPDIR");
-    if (!dir || !*dir)
-        dir = "/tmp";
-    char path[4096];
-    snprintf(path, sizeof path, "%s/mayfly-XXXXXX", dir);
+    return dir && *dir ? dir : "/var/tmp";
+}
+
+int mf_unnamed_file(const char *dir)
+{
+    /* Network file systems have no O_TMPFILE. */
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/.mayfly-XXXXXX", dir);
     int fd = mkostemp(path, O_CLOEXEC);
+    if (fd >= 0)
+        unlink(path);
+    return fd;
+}
+
+int mf_temp_file(mf_error *err)
+{
+    const char *dir = mf_temp_dir();
+    int fd = mf_unnamed_file(dir);
     if (fd < 0)
         return mf_fail_errno(err, "cannot make a file in %s (set TMPDIR to another place)", dir);
-    unlink(path);
     return fd;
 }
 

@@ -1,4 +1,4 @@
-/* The user's configuration and cache directories, and locks kept in the cache. */
+/* The user's directories, and locks kept in the cache. */
 #pragma once
 
 #include "base/clock.h"
@@ -6,9 +6,15 @@
 
 /* `name` under XDG_CONFIG_HOME or ~/.config, to be freed; NULL if there is no home. */
 char *mf_config_path(const char *name);
+/* The same under XDG_STATE_HOME or ~/.local/state. */
+char *mf_state_path(const char *name);
 /* mayfly's cache directory, made if need be; -1 if this user cannot have one. */
 int mf_cache_open(void);
-/* An unnamed file in TMPDIR, or -1. */
+
+const char *mf_temp_dir(void);
+/* A new file with no name, or -1 with errno set. */
+int mf_unnamed_file(const char *dir);
+/* One in mf_temp_dir. */
 int mf_temp_file(mf_error *err);
 
 /*
