@@ -6,6 +6,14 @@
 
 #define SAFE_DIGITS 18
 
+static size_t span(const char *text, size_t len, const char *allowed)
+{
+    size_t at = 0;
+    while (at < len && text[at] && strchr(allowed, text[at]))
+        at++;
+    return at;
+}
+
 /* The length of the string, the number or the other single character at `text`. */
 static size_t piece(const char *text, size_t len)
 {
@@ -16,7 +24,7 @@ static size_t piece(const char *text, size_t len)
         return MF_MIN(at + 1, len);
     }
     if (*text >= '0' && *text <= '9')
-        return strspn(text, "0123456789+-.eE");
+        return span(text, len, "0123456789+-.eE");
     return 1;
 }
 
@@ -27,7 +35,7 @@ int mf_json_parse_marked(json_object **out, const char *text, size_t len, mf_err
     size_t copied = 0;
     for (size_t at = 0; at < len;) {
         size_t size = piece(text + at, len - at);
-        bool is_long = size > SAFE_DIGITS && strspn(text + at, "0123456789") == size;
+        bool is_long = size > SAFE_DIGITS && span(text + at, size, "0123456789") == size;
         at += size;
         if (is_long) {
             mf_buf_add(&marked, text + copied, at - copied);
@@ -68,9 +76,7 @@ static void unmark(json_object *value)
 
 int mf_json_parse_faithful(json_object **out, const char *text, size_t len, mf_error *err)
 {
-    if (mf_json_parse(out, text, len, err) < 0)
-        return -1;
-    if (!has_clamped(*out))
+    if (mf_json_parse(out, text, len, NULL) == 0 && !has_clamped(*out))
         return 0;
     mf_json_release(out);
     int status = mf_json_parse_marked(out, text, len, err);

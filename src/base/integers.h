@@ -1,6 +1,6 @@
 /*
- * json-c clamps an integer to 64 bits but keeps the text of a decimal, so long integers are read as
- * decimals. For both functions, the text must be followed by a NUL.
+ * json-c clamps an integer past 64 bits, or in later versions refuses it. It keeps the text of a
+ * decimal, so long integers are read as decimals.
  */
 #pragma once
 

@@ -19,6 +19,22 @@ int mf_json_parse(json_object **out, const char *text, size_t len, mf_error *err
     return mf_json_parse_bytes(out, text, len, err);
 }
 
+/*
+ * json-c 0.18 takes bytes past ASCII for control characters when it is strict. So from the first of
+ * those in a string to its closing quote, it is not. Outside a string they are an error either way.
+ */
+static size_t next_stretch(json_tokener *tokener, const char *text, size_t len)
+{
+    bool strict = !(*text & 0x80);
+    json_tokener_set_flags(tokener, strict ? JSON_TOKENER_STRICT : 0);
+    size_t at = 0;
+    while (strict && at < len && !(text[at] & 0x80))
+        at++;
+    while (!strict && at < len && text[at] != '"')
+        at += text[at] == '\\' ? 2 : 1;
+    return MF_MIN(at, len);
+}
+
 int mf_json_parse_bytes(json_object **out, const char *text, size_t len, mf_error *err)
 {
     *out = NULL;
@@ -27,13 +43,20 @@ int mf_json_parse_bytes(json_object **out, const char *text, size_t len, mf_erro
     json_tokener *tokener = json_tokener_new_ex(MF_JSON_MAX_DEPTH);
     if (!tokener)
         return mf_no_memory(err);
-    json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
-    mf_auto_json json_object *value = json_tokener_parse_ex(tokener, len ? text : "", (int)len);
-    size_t end = json_tokener_get_parse_end(tokener);
+    mf_auto_json json_object *value = NULL;
+    enum json_tokener_error problem = json_tokener_continue;
+    size_t end = 0;
+    while (problem == json_tokener_continue && end < len) {
+        size_t stretch = next_stretch(tokener, text + end, len - end);
+        value = json_tokener_parse_ex(tokener, text + end, (int)stretch);
+        problem = json_tokener_get_error(tokener);
+        end += problem == json_tokener_continue ? stretch : json_tokener_get_parse_end(tokener);
+    }
     /* A bare number is not known to have ended until something follows it. */
-    if (json_tokener_get_error(tokener) == json_tokener_continue)
+    if (problem == json_tokener_continue) {
         value = json_tokener_parse_ex(tokener, "", 1);
-    enum json_tokener_error problem = json_tokener_get_error(tokener);
+        problem = json_tokener_get_error(tokener);
+    }
     json_tokener_free(tokener);
     if (problem == json_tokener_success && end < len)
         problem = json_tokener_error_parse_unexpected;

@@ -1,6 +1,7 @@
 #include "gateway/parse.h"
 
 #include "base/integers.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -51,15 +52,7 @@ static int check_count(const char *text, size_t len, mf_error *err)
 int mf_parse_request(json_object **out, const char *text, size_t len, mf_error *err)
 {
     *out = NULL;
-    return check_count(text, len, err) < 0 ? -1 : mf_json_parse(out, text, len, err);
-}
-
-int mf_parse_job(json_object **out, const mf_buf *text, mf_error *err)
-{
-    *out = NULL;
-    return check_count(text->data, text->len, err) < 0
-               ? -1
-               : mf_json_parse_faithful(out, mf_buf_text(text), text->len, err);
+    return check_count(text, len, err) < 0 ? -1 : mf_json_parse_faithful(out, text, len, err);
 }
 
 static int note_key(json_object *seen, const char *quoted, size_t len, mf_error *err)
@@ -101,7 +94,7 @@ static int check_keys(const char *text, size_t len, mf_error *err)
 
 int mf_parse_settings(json_object **out, const char *text, size_t len, mf_error *err)
 {
-    size_t mark = len >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    size_t mark = mf_utf8_mark(text, len);
     mf_auto_json json_object *value = NULL;
     *out = NULL;
     if (mf_parse_request(&value, text + mark, len - mark, err) < 0 ||

@@ -53,7 +53,7 @@ static void answer_mcp(mf_request *request)
 static int parse_body(json_object **out, mf_request *request, mf_tool_call *call)
 {
     mf_error err;
-    int status = mf_parse_job(out, &request->body, &err);
+    int status = mf_parse_request(out, request->body.data, request->body.len, &err);
     if (status < 0)
         mf_tool_call_refuse(call, MF_MALFORMED, &err);
     mf_buf_free(&request->body);

@@ -135,6 +135,27 @@ Test(json, only_one_whole_value_parses)
     assert_member(parsed(" {\"a\": 1}\r\n"), "a", "1");
 }
 
+Test(json, text_past_ascii_parses_and_loosens_nothing)
+{
+    const char *const bad[] = {"[\"é\",]", "[\"é\"/**/]", "[\"é\\\\\",]", "[é]",
+                               "1é",       "{}é",         "\"\\é\"",      "\"é"};
+    for (size_t i = 0; i < MF_COUNT(bad); i++) {
+        json_object *value = NULL;
+        cr_assert(mf_json_parse(&value, bad[i], strlen(bad[i]), NULL) < 0, "%s", bad[i]);
+    }
+    uint64_t seed = 8;
+    const char *const pieces[] = {"a", "é", "€", "😀", "\"", "\\", "\n", "\x01", "'", "/*"};
+    for (int round = 0; round < 5000; round++) {
+        mf_auto_buf mf_buf word = MF_BUF(100);
+        for (size_t count = random_below(&seed, 8); count > 0; count--)
+            mf_buf_puts(&word, pieces[random_below(&seed, MF_COUNT(pieces))]);
+        mf_auto_json json_object *object = json_object_new_object();
+        mf_json_set_string(object, mf_buf_text(&word), mf_buf_text(&word));
+        const char *text = mf_json_text(object, NULL);
+        cr_assert(json_object_equal(parsed(text), object), "%s", text);
+    }
+}
+
 Test(terminal, only_listed_sequences_pass_however_they_are_split)
 {
     uint64_t seed = 6;
