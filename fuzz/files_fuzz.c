@@ -59,7 +59,7 @@ void fuzz(const char *text, size_t len)
                          .secret_count = *text & 8 ? 1 : 0,
                          .root = -1,
                          .dir = -1,
-                         .fd = -1};
+                         .draft = MF_DRAFT};
     if (files.out_dir)
         plant();
     fuzz_frames(text + 1, len - 1, len, take, &files);

@@ -361,7 +361,7 @@ int mf_box_call(mf_result *result, mf_box *box, const mf_call *call, const mf_ca
                              .budget = mf_call_file_budget(call),
                              .root = -1,
                              .dir = -1,
-                             .fd = -1},
+                             .draft = MF_DRAFT},
                    .deadline_ms = MF_NEVER,
                    .box_lock = PTHREAD_MUTEX_INITIALIZER,
                    .heart_stop.fd = -1};

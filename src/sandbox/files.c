@@ -1,6 +1,5 @@
 #include "sandbox/files.h"
 
-#include "base/codec.h"
 #include "base/io.h"
 #include "wire/messages.h"
 
@@ -69,9 +68,7 @@ static const char *last_part(const char *path)
 
 static void drop_file(mf_receiver *files)
 {
-    if (files->fd >= 0)
-        unlinkat(files->dir, *files->temporary ? files->temporary : last_part(files->file.path), 0);
-    mf_close(&files->fd);
+    mf_draft_close(&files->draft);
     mf_close(&files->dir);
     mf_mask_finish(NULL, &files->mask);
     mf_buf_free(&files->file.data);
@@ -113,24 +110,13 @@ static int open_output(mf_receiver *files)
         return -1;
     if ((files->dir = mf_open_parent(files->root, files->file.path, true, &name)) < 0)
         return -1;
-    /* O_EXCL follows no link. What is there is replaced by a rename, and only when whole. */
-    const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
-    mode_t mode = files->file.mode & 0100 ? 0777 : 0666;
-    *files->temporary = '\0';
-    files->fd = openat(files->dir, name, flags, mode);
-    char suffix[17];
-    if (files->fd < 0 && errno == EEXIST && files->force &&
-        mf_random_hex(suffix, sizeof suffix, NULL) == 0) {
-        snprintf(files->temporary, sizeof files->temporary, ".mayfly-%s", suffix);
-        files->fd = openat(files->dir, files->temporary, flags, mode);
-    }
-    return files->fd;
+    return mf_draft_open(&files->draft, files->dir, files->file.mode & 0100 ? 0777 : 0666);
 }
 
 static int store(mf_receiver *files, const char *data, size_t len)
 {
     if (files->out_dir)
-        return mf_write_all(files->fd, data, len);
+        return mf_write_all(files->draft.fd, data, len);
     return files->names_only ? 0 : mf_buf_add(&files->file.data, data, len);
 }
 
@@ -150,8 +136,8 @@ static int write_part(mf_receiver *files, const char *data, size_t len, mf_error
         return 0;
     }
     if (store(files, data, len) < 0 ||
-        (!files->left && files->fd >= 0 && *files->temporary &&
-         renameat(files->dir, files->temporary, files->dir, last_part(files->file.path)) < 0)) {
+        (!files->left && files->out_dir &&
+         mf_draft_publish(&files->draft, last_part(files->file.path), files->force) < 0)) {
         if (!files->out_dir)
             return mf_no_memory(err);
         cannot_write(files);
@@ -163,7 +149,7 @@ static int write_part(mf_receiver *files, const char *data, size_t len, mf_error
         return mf_no_memory(err);
     *kept = files->file;
     files->file = (mf_file){0};
-    mf_close(&files->fd);
+    mf_draft_close(&files->draft);
     mf_close(&files->dir);
     return 0;
 }

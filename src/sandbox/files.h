@@ -1,6 +1,7 @@
 /* Files coming back from a container, which may lie about any of them. */
 #pragma once
 
+#include "base/draft.h"
 #include "sandbox/mask.h"
 #include "wire/frame.h"
 
@@ -13,9 +14,9 @@ typedef struct {
     const mf_secret *secrets;
     size_t secret_count;
 
-    int root, dir, fd;
-    char temporary[32]; /* the name being written, if it is to replace a file */
-    mf_file file;       /* the one that is coming, if it has a path */
+    int root, dir;
+    mf_draft draft;
+    mf_file file; /* the one that is coming, if it has a path */
     int64_t left, bytes, count;
     size_t unnamed; /* withheld, past those that are named */
     mf_mask mask;

@@ -90,8 +90,12 @@ static int offer(const char *path, size_t path_len, int64_t size, int64_t mode, 
     scratch();
     mf_auto_result mf_result result = MF_RESULT;
     cr_assert(mf_out_dir_prepare("out", true, NULL) == 0);
-    mf_receiver files = {
-        .result = &result, .out_dir = "out", .budget = 100, .root = -1, .dir = -1, .fd = -1};
+    mf_receiver files = {.result = &result,
+                         .out_dir = "out",
+                         .budget = 100,
+                         .root = -1,
+                         .dir = -1,
+                         .draft = MF_DRAFT};
     mf_auto_buf mf_buf payload = MF_BUF(1000);
     mf_buf_add(&payload, &(mf_wire_file){size, mode, MF_FILE_SENT}, sizeof(mf_wire_file));
     mf_buf_add(&payload, path, path_len);
