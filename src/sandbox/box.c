@@ -215,6 +215,11 @@ void mf_box_close(mf_box **box)
     mf_auto_free mf_box *it = mf_steal(box);
     if (!it)
         return;
+    /* With bytes unsent it says nothing, since they might complete a call that has failed. */
+    if (it->facts && it->shape.role == MF_ROLE_SESSION && !mf_wire_backlog(&it->wire)) {
+        mf_wire_put(&it->wire, MF_FRAME_BYE, 0, NULL, 0);
+        send_some(it, NULL);
+    }
     if (it->attach)
         mf_attach_close(it->attach);
     if (it->secret_count) {

@@ -6,6 +6,8 @@
 
 #define FULL_PIPE_REST_US 200
 #define MAX_RESTS 4
+/* Shorter than the gap between the pings of a client that waits to be greeted. */
+#define SETTLE_MS (MF_HEARTBEAT_MS / 2)
 
 static void send_some(host_link *link)
 {
@@ -69,6 +71,8 @@ bool link_take(host_link *link, mf_frame *frame)
         } else if (frame->type == MF_FRAME_HELLO && frame->len == MF_NONCE_SIZE) {
             memcpy(link->nonce, frame->data, MF_NONCE_SIZE);
             link->lost = link->greeting_due = true;
+        } else if (frame->type == MF_FRAME_BYE) {
+            link->bye_due = false;
         } else if (frame->type == MF_FRAME_CANCEL) {
             link->cancelled = true;
         } else if (frame->type != MF_FRAME_PING && !link->lost) {
@@ -87,6 +91,24 @@ bool link_wait(host_link *link, mf_frame *frame)
         link_poll(link, fds, LINK_FDS, MF_NEVER);
     }
     return true;
+}
+
+void link_settle(host_link *link)
+{
+    struct pollfd fds[LINK_FDS];
+    mf_frame frame;
+    link->heard_ms = mf_now_ms();
+    while (link->bye_due) {
+        link->greeting_due = false;
+        if (link_take(link, &frame) || link->greeting_due || !link->bye_due)
+            continue;
+        if (mf_now_ms() >= link->heard_ms + SETTLE_MS) {
+            /* It died, perhaps in the middle of a frame. */
+            link->wire.in_at = link->wire.in.len;
+            return;
+        }
+        link_poll(link, fds, LINK_FDS, link->heard_ms + SETTLE_MS);
+    }
 }
 
 void link_make_room(host_link *link)

@@ -53,6 +53,8 @@ static void greet(supervisor *self, json_object *facts)
 {
     host_link *link = &self->link;
     mf_wire *wire = &link->wire;
+    link_settle(link);
+    link->bye_due = link->session;
     mf_wire_sent(wire, mf_wire_backlog(wire));
     link->lost = link->greeting_due = false;
     mf_buf_add(&wire->out, link->nonce, sizeof link->nonce);

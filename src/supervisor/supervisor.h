@@ -23,6 +23,7 @@ typedef struct {
     bool cancelled;
     char nonce[MF_NONCE_SIZE];
     bool greeting_due;
+    bool bye_due; /* the client that was last greeted may have bytes on their way */
     int64_t heard_ms;
     int64_t hold_until_ms; /* a little output may wait until then, to share a message */
 } host_link;
@@ -37,6 +38,8 @@ void link_poll(host_link *link, struct pollfd *fds, size_t count, int64_t deadli
 bool link_take(host_link *link, mf_frame *frame);
 /* Waits for the next frame of a call. False if the client is lost. */
 bool link_wait(host_link *link, mf_frame *frame);
+/* Before a greeting: drops what the last client sent late, which would mix with the next one's. */
+void link_settle(host_link *link);
 /* Waits until more may be queued, dropping what comes in meanwhile. */
 void link_make_room(host_link *link);
 /* Sends a whole frame of a file's data, with no copy so long as the engine keeps up. */

@@ -11,6 +11,7 @@
  *     SECRET..., CALL, TAR...  ->
  *     channels, CANCEL, MUTE   <->         channels, OUTPUT, SAMPLE
  *                              <-          EXIT, (FILE, FILE_DATA...)..., DONE
+ *     BYE                      ->
  */
 #pragma once
 
@@ -28,6 +29,7 @@ typedef enum {
     MF_FRAME_HELLO = 1,
     MF_FRAME_READY, /* JSON: what took effect in the container */
     MF_FRAME_PING,
+    MF_FRAME_BYE,    /* a session's client will send no more */
     MF_FRAME_SECRET, /* name, NUL, value; a session gives them back, for its next client to mask */
     MF_FRAME_PART,   /* the start of a CALL that needs several frames */
     MF_FRAME_CALL,   /* JSON: what to do */

@@ -3,12 +3,12 @@
 #include "support/shell.h"
 
 /* `jobs N [SECONDS]` writes jobs that print their id; `rows N` waits until `out` has that many. */
-#define TOOLS                                                                                    \
-    "jobs() { seq 0 $(($1 - 1)) | sed \"s/.*/{\\\"id\\\":&,\\\"code\\\":\\\"import time; \"\\\n" \
-    "\"time.sleep(${2:-0}); print(&)\\\"}/\" > jobs; }\n"                                        \
-    "rows() { until [ \"$(cat out 2>/dev/null | wc -l)\" -ge $1 ]; do\n"                         \
-    "  kill -0 $! || exit 99; sleep 0.02; done; }\n"                                             \
-    "relay() { python3 " SOURCE_DIR "/tests/batch/relay.py r.sock >/dev/null 2>&1 & relay=$!\n"  \
+#define TOOLS                                                                                     \
+    "jobs() { seq 0 $(($1 - 1)) | sed \"s/.*/{\\\"id\\\":&,\\\"code\\\":\\\"import time; \"\\\n"  \
+    "\"time.sleep(${2:-0}); print(&)\\\"}/\" > jobs; }\n"                                         \
+    "rows() { until [ \"$(cat out 2>/dev/null | wc -l)\" -ge $1 ]; do\n"                          \
+    "  kill -0 $! || exit 99; sleep 0.02; done; }\n"                                              \
+    "relay() { python3 " SOURCE_DIR "/tests/support/relay.py r.sock >/dev/null 2>&1 & relay=$!\n" \
     "  trap 'kill $relay' EXIT; until [ -S r.sock ]; do sleep 0.02; done; }\n"
 
 static void assert_whole(int rows)

@@ -153,6 +153,20 @@ Test(session, an_upload_cut_between_two_files_starts_nothing)
     cr_assert_str_eq(run.out, "1\nf1\n", "%s%s", run.out, run.err);
 }
 
+Test(session, a_call_waits_for_what_the_last_client_still_has_on_its_way)
+{
+    outcome run =
+        sh("python3 " SOURCE_DIR "/tests/support/relay.py relay & trap \"kill $!\" EXIT\n"
+           "until [ -S relay ]; do sleep .05; done; export DOCKER_HOST=unix://$PWD/relay\n"
+           "id=$(mayfly session start --idle 1m); touch slow; truncate -s 1g huge\n"
+           "head -c 3M /dev/urandom >first; head -c 1M /dev/urandom >second\n"
+           "mayfly exec --session $id -f first -f huge -- true\n"
+           "mayfly exec --session $id -f second -- cat second | cmp - second; same=$?\n"
+           "mayfly session stop $id; exit $same");
+    assert_has(run.err, "larger than the disk limit");
+    assert_exit(run, 0);
+}
+
 Test(session, a_missed_heartbeat_cancels_the_call)
 {
     start("");

@@ -1,6 +1,7 @@
 """relay.py SOCKET: passes connections on to the engine.
 
-It refuses to create containers while the file `refuse` exists.
+It refuses to create containers while the file `refuse` exists. While `slow` does, it takes
+large uploads at once and passes them on slowly, as a long network path would.
 """
 
 import asyncio
@@ -19,6 +20,8 @@ async def copy(source, target, back):
             if b"/containers/create" in data and os.path.exists("refuse"):
                 back.write(REFUSAL + BODY)
                 break
+            if len(data) > 30000 and os.path.exists("slow"):
+                await asyncio.sleep(0.05)
             target.write(data)
             await target.drain()
         target.write_eof()
@@ -34,7 +37,7 @@ async def serve(reader, writer):
 
 
 async def main():
-    server = await asyncio.start_unix_server(serve, sys.argv[1])
+    server = await asyncio.start_unix_server(serve, sys.argv[1], limit=2**24)
     await server.serve_forever()
 
 
