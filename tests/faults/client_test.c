@@ -11,7 +11,8 @@
 static void signal_at_each_stage(const char *signal, const char *command)
 {
     shf("set -m; export ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0; for n in {1..9}; do\n"
-        "(echo in | strace -s 200 -o $n.trace -e trace=sendto -e inject=sendto:signal=%s:when=$n "
+        "(echo in | strace -f -s 200 -o $n.trace -e trace=sendto -e "
+        "inject=sendto:signal=%s:when=$n "
         "%s "
         ">$n.out 2>$n.err; echo $? >$n.code) & done",
         signal, command);
@@ -20,7 +21,21 @@ static void signal_at_each_stage(const char *signal, const char *command)
 #define ECHO "mayfly run -c 'print(input())'"
 #define ALL_ENDED "[ $(cat ?.code | wc -l) = 9 ]"
 
+#define CALL "mayfly run --session $SESSION -c 'print(input())'"
+#define BATCH "mayfly batch few.jsonl -j 1 -o $n.rows"
+
 TestSuite(client, .init = set_up);
+
+static void suspend_at_each_stage(const char *command)
+{
+    signal_at_each_stage("STOP", command);
+    await("for n in {1..9}; do [ -s $n.code ] || grep -q stopped $n.trace || exit; done");
+    /* Longer than a container waits to be greeted. */
+    sleep(10);
+    must("grep -q stopped 7.trace");
+    await("for pid in $(pgrep -x mayfly); do [ /proc/$pid/cwd -ef . ] && kill -CONT $pid; "
+          "done\n" ALL_ENDED);
+}
 
 Test(client, killed_at_each_stage)
 {
@@ -43,13 +58,7 @@ Test(client, interrupted_at_each_stage)
 
 Test(client, suspended_at_each_stage)
 {
-    signal_at_each_stage("STOP", ECHO);
-    await("for n in {1..9}; do [ -s $n.code ] || grep -q stopped $n.trace || exit; done");
-    /* Longer than a container waits to be greeted. */
-    sleep(10);
-    must("grep -q stopped 7.trace");
-    await("for pid in $(pgrep -x mayfly); do [ /proc/$pid/cwd -ef . ] && kill -CONT $pid; "
-          "done\n" ALL_ENDED);
+    suspend_at_each_stage(ECHO);
     cr_assert_str_eq(must("sort -u ?.code ?.out ?.err"), "0\nin\n");
     assert_nothing_left();
 }
@@ -57,9 +66,64 @@ Test(client, suspended_at_each_stage)
 Test(client, killed_at_each_stage_of_a_session_call)
 {
     begin_session();
-    signal_at_each_stage("KILL", "mayfly run --session $SESSION -c 'print(input())'");
+    signal_at_each_stage("KILL", CALL);
     await(ALL_ENDED);
+    must("grep -q 137 3.code");
     assert_session_lives();
+}
+
+Test(client, interrupted_at_each_stage_of_a_session_call)
+{
+    begin_session();
+    signal_at_each_stage("INT", CALL);
+    await(ALL_ENDED);
+    must("grep -q 130 3.code; for n in {1..9}; do grep -q 130 $n.code || grep -qx in $n.out; done");
+    assert_session_lives();
+}
+
+Test(client, interrupted_at_each_stage_of_starting_a_session)
+{
+    signal_at_each_stage("INT", "mayfly session start");
+    await(ALL_ENDED);
+    must("grep -qx 130 3.code; cat ?.out | xargs -rn 1 mayfly session stop");
+    assert_nothing_left();
+}
+
+static void assert_batches_are_whole(void)
+{
+    must("for n in {1..9}; do [ \"$(jq -j .stdout $n.rows | xargs)\" = '0 1 2' ]; done");
+}
+
+static void stop_batches_at_each_stage(const char *signal)
+{
+    must("head -n 3 jobs.jsonl >few.jsonl");
+    signal_at_each_stage(signal, BATCH);
+    await(ALL_ENDED);
+    must("[ $(<5.code) != 0 ]; for n in {1..9}; do " BATCH " --resume; done");
+    assert_batches_are_whole();
+}
+
+Test(client, a_batch_is_killed_at_each_stage)
+{
+    stop_batches_at_each_stage("KILL");
+    await("! docker ps -a --format '{{.State}}' | grep -v created");
+    await("mayfly gc && [ -z \"$(docker ps -aq)\" ]");
+    assert_nothing_left();
+}
+
+Test(client, a_batch_is_terminated_at_each_stage)
+{
+    stop_batches_at_each_stage("TERM");
+    assert_nothing_left();
+}
+
+Test(client, a_batch_is_suspended_at_each_stage)
+{
+    must("head -n 3 jobs.jsonl >few.jsonl");
+    suspend_at_each_stage(BATCH);
+    cr_assert_str_eq(must("sort -u ?.code"), "0\n", "%s", must("cat ?.err"));
+    assert_batches_are_whole();
+    assert_nothing_left();
 }
 
 Test(client, killed_at_each_stage_of_starting_a_session)
@@ -85,34 +149,40 @@ Test(client, suspended_during_a_session_call_it_loses_the_call_alone)
     assert_session_lives();
 }
 
-Test(client, killed_while_a_job_runs_or_files_move)
+Test(client, killed_while_a_job_runs)
 {
     begin("mayfly run " WAITING);
     await("grep -q up out");
     send_signal("KILL");
     assert_nothing_left();
+}
 
-    must("mkdir files; for n in {0..199}; do printf old >files/$n; done");
-    begin("mayfly run --out files --force -c "
-          "'for n in range(200): open(str(n), \"w\").write(\"x\" * 500000)'");
-    must("until [ -s code ] || [ -n \"$(find files -size +1)\" ]; do :; done");
-    send_signal("KILL");
-    finish();
-    cr_assert_str_eq(
-        must("find files -name '[0-9]*' -size 3c -o -name '[0-9]*' -size 500000c | wc -l"), "200\n",
-        "a file is neither the old one nor the new");
+/* At its fifth write, in the middle of a file. Gives what the folder then holds. */
+static const char *kill_while_files_come(const char *options)
+{
+    outcome run = shf("ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 strace -o trace -e trace=write "
+                      "-e inject=write:signal=KILL:when=5 mayfly run --out files %s -c "
+                      "'open(\"big\", \"w\").write(\"x\" * 9999999)'",
+                      options);
+    assert_exit(run, 137);
+    assert_has(must("cat trace"), "xxxxxxxx");
+    return must("find files -type f -printf '%f %s\\n'");
+}
+
+Test(client, killed_while_files_come_it_leaves_no_part_of_one)
+{
+    cr_assert_str_empty(kill_while_files_come(""));
+    put("files/big", "old");
+    cr_assert_str_eq(kill_while_files_come("--force"), "big 3\n");
     assert_nothing_left();
 }
 
-Test(client, a_batch_is_killed_terminated_or_suspended)
+Test(client, a_batch_is_terminated_suspended_or_killed_halfway)
 {
-    const char *signals[] = {"KILL", "TERM"};
-    for (size_t i = 0; i < MF_COUNT(signals); i++) {
-        begin_batch("");
-        send_signal(signals[i]);
-        cr_assert_neq(finish().code, 0);
-        assert_resumes("");
-    }
+    begin_batch("");
+    send_signal("TERM");
+    cr_assert_neq(finish().code, 0);
+    assert_resumes("");
     begin_batch("");
     send_signal("STOP");
     sleep(3);
@@ -120,6 +190,12 @@ Test(client, a_batch_is_killed_terminated_or_suspended)
     outcome batch = finish();
     assert_exit(batch, 0);
     assert_all_rows();
+    assert_nothing_left();
+
+    begin_batch("");
+    send_signal("KILL");
+    cr_assert_eq(finish().code, 137);
+    assert_resumes("");
     must("mayfly gc");
     assert_nothing_left();
 }

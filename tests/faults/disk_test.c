@@ -24,7 +24,7 @@ TestSuite(disk, .init = set_up);
 
 Test(disk, output_that_cannot_be_written_is_an_error)
 {
-    assert_refused(sh("mayfly run -c 'print(1)' >/dev/full"), FULL);
+    assert_refused(sh("mayfly exec -- echo 1 >/dev/full"), FULL);
     assert_refused(sh("mayfly run --json -c 'print(1)' >/dev/full"), FULL);
     assert_refused(sh("mayfly batch jobs.jsonl >/dev/full"), FULL);
     assert_refused(sh("mayfly session start >/dev/full"), FULL);

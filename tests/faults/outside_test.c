@@ -22,8 +22,11 @@ Test(outside, a_container_is_removed_or_killed_during_a_run)
 Test(outside, containers_are_removed_during_a_batch)
 {
     begin_batch("");
-    sh("for i in 1 2 3; do " REMOVE_ALL "; sleep .3; done");
+    /* With no -r, xargs fails if there is none to remove. */
+    must("docker ps -q | xargs docker rm -f");
     outcome batch = finish();
+    cr_assert_str_eq(must("wc -l <results.jsonl"), must("wc -l <jobs.jsonl"),
+                     "it did not go on: %s", batch.err);
     if (batch.code != 0)
         assert_refused(batch, "--resume");
     assert_resumes("");
