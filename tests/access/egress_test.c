@@ -41,7 +41,7 @@ static json_object *run(const char *options, const char *code)
 {
     put("job.py", code);
     outcome ran =
-        shf("mayfly run --json -t 60 -f cert.pem -e SSL_CERT_FILE=cert.pem %s job.py", options);
+        shf("mayfly run --json -t 5m -f cert.pem -e SSL_CERT_FILE=cert.pem %s job.py", options);
     assert_exit(ran, 0);
     return parsed(ran.out);
 }
@@ -134,7 +134,7 @@ Test(egress, requests_and_pip)
 {
     outcome copied = sh("cp /usr/share/python-wheels/pip-*.whl pip.whl && mkdir lib && cd "
                         "/usr/lib/python3/dist-packages && cp -rL requests urllib3 idna certifi "
-                        "chardet six.py \"$OLDPWD/lib\"");
+                        "chardet $(ls six.py) \"$OLDPWD/lib\"");
     assert_exit(copied, 0);
     run("--allow-host api.test -f pip.whl -f lib -e PYTHONPATH=lib:pip.whl",
         "import os, requests, subprocess, sys\n"

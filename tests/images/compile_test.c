@@ -36,11 +36,11 @@ Test(compile, happens_once_and_each_test_starts_from_its_files)
 
 Test(compile, has_its_own_limits_and_verdict)
 {
-#define EAT "head -c 100M /dev/zero | tail"
-    json_object *rows = batch("{timeout: 4, memory: \"400m\"}", "-t 1 -m 32m",
-                              "{\"code\": \"[ -z $1 ] || { sleep 1.5; " EAT " >/dev/null; }\"}\n"
+#define EAT "head -c 40M /dev/zero | tail"
+    json_object *rows = batch("{timeout: 15, memory: \"400m\"}", "-t 5 -m 32m",
+                              "{\"code\": \"[ -z $1 ] || { sleep 5.5; " EAT " >/dev/null; }\"}\n"
                               "{\"code\": \"[ $1 ] || " EAT "\"}\n"
-                              "{\"code\": \"[ $1 ] || sleep 1.5\"}\n"
+                              "{\"code\": \"[ $1 ] || sleep 5.5\"}\n"
                               "{\"code\": \"sleep 60\"}\n"
                               "{\"code\": \"tail /dev/zero\"}\n");
     const char *statuses[] = {"ok", "memory_limit", "timeout", "compile_error", "compile_error"};

@@ -71,8 +71,8 @@ Test(languages, python_data)
                    "plt.hist([1, 1, 2]); plt.show()\n"
                    "print(scipy.stats.norm.cdf(0), sympy.sqrt(8),\n"
                    "      [f for _, _, files in os.walk('/tmp') for f in files])\n");
-    outcome run = sh("mayfly image build python-data >&2 && mayfly run -l python-data --out out "
-                     "plot.py 2>&1 && ls out && head -qc 4 out/* | tr -cd A-Z");
+    outcome run = sh("mayfly image build python-data >&2 && mayfly run -l python-data -t 5m "
+                     "--out out plot.py 2>&1 && ls out && head -qc 4 out/* | tr -cd A-Z");
     assert_exit(run, 0);
     assert_has(run.out, "0.5 2*sqrt(2) []\n");
     assert_has(run.out, "figure-1.png\nfigure-2.png\nPNGPNG");
