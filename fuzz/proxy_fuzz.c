@@ -6,7 +6,9 @@
 
 #include "egress/connection.h"
 
+#include <sched.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define SEPARATOR "<server>"
 #define MAX_SERVERS 16
@@ -67,6 +69,13 @@ static mf_proxy *the_proxy(void)
     return &proxy;
 }
 
+static nlink_t threads(void)
+{
+    struct stat tasks;
+    CHECK(stat("/proc/self/task", &tasks) == 0);
+    return tasks.st_nlink;
+}
+
 void fuzz(const char *text, size_t len)
 {
     const char *cut = memmem(text, len, SEPARATOR, strlen(SEPARATOR));
@@ -76,10 +85,14 @@ void fuzz(const char *text, size_t len)
     mf_proxy *proxy = the_proxy();
     proxy->attempts = MF_ATTEMPTS;
     proxy->budget.bytes = 0;
+    nlink_t before = threads();
     proxy->resolver = mf_resolver_new(look_up);
     mf_auto_close int job = -1;
     mf_connection_serve(proxy, having_said(&job, text, cut ? (size_t)(cut - text) : len));
     mf_resolver_release(proxy->resolver);
+    /* A look-up's thread may be the one that frees it, and must not race the leak check. */
+    while (threads() > before)
+        sched_yield();
     fuzz_check_json(mf_attempts_finish(&proxy->attempts));
     while (server_count)
         close(servers[--server_count]);
