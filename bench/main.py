@@ -15,6 +15,7 @@ from functools import partial
 from pathlib import Path
 
 import batches
+import commands
 import evals
 import service
 import sessions
@@ -42,6 +43,10 @@ BENCHMARKS: dict[str, Benchmark] = {
     "recycle": batches.recycle,
     "run-code": service.run_code,
     **LANGUAGES,
+    "commands": commands.commands,
+    "report": commands.report,
+    "routes": commands.routes,
+    "pack": commands.pack,
     "scale": batches.scale,
 }
 

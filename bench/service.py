@@ -72,22 +72,22 @@ def _peak_megabytes(pid: int) -> float:
 
 
 @contextmanager
-def _server() -> Iterator[tuple[int, int]]:
+def server() -> Iterator[tuple[int, int]]:
     with socket.create_server(("127.0.0.1", 0)) as placeholder:
         port = placeholder.getsockname()[1]
 
     def listening() -> bool:
-        require(server.poll() is None, "mayfly serve did not start")
+        require(process.poll() is None, "mayfly serve did not start")
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
     command: Command = [MAYFLY, "serve", "--no-auth", "--isolation", "recycle"]
-    with Popen([*command, "--listen", f"127.0.0.1:{port}"], stderr=DEVNULL) as server:
+    with Popen([*command, "--listen", f"127.0.0.1:{port}"], stderr=DEVNULL) as process:
         try:
             wait_until(listening, "mayfly serve")
-            yield server.pid, port
+            yield process.pid, port
         finally:
-            server.terminate()
+            process.terminate()
 
 
 def run_code(settings: Settings) -> Iterator[Row]:
@@ -98,7 +98,7 @@ def run_code(settings: Settings) -> Iterator[Row]:
     """
     hardened(settings)
     count, lost, peaks = settings.size(4000, 300), [], []
-    with _server() as (pid, port):
+    with server() as (pid, port):
         requests = [_request(port, number) for number in range(count)]
 
         def load() -> float:
