@@ -60,7 +60,7 @@ void engine_start(const char *arguments)
 {
     const char *shared =
         sh("docker context inspect -f '{{.Endpoints.docker.Host}}' | tr -d '\\n'").out;
-    setenv("SHARED_DOCKER_HOST", getenv("DOCKER_HOST") ? getenv("DOCKER_HOST") : shared, 0);
+    setenv("SHARED_DOCKER_HOST", getenv("DOCKER_HOST") ? getenv("DOCKER_HOST") : shared, 1);
     unsetenv("DOCKER_CONTEXT");
     start_keeper();
     mf_auto_buf mf_buf text = MF_BUF(MF_MIB);
