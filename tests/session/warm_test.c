@@ -38,12 +38,13 @@ Test(warm, fifty_runs_at_once_never_share_one)
 
 Test(warm, an_interrupt_during_a_claim_costs_only_that_spare)
 {
-    outcome run = sh(SPARES "mayfly warm -n 3 -l bash && spares > ready || exit\n"
-                            "ASAN_OPTIONS=detect_leaks=0 strace -o trace -e unlinkat "
-                            "-e inject=unlinkat:signal=INT:when=1 mayfly run -l bash -c 'echo ran'\n"
-                            "echo $? $(spares | grep -cFf ready)\n"
-                            "taken=$(grep -vFf <(spares) ready)\n"
-                            "removed() { ! docker inspect $taken &> /dev/null; }; eventually removed");
+    outcome run =
+        sh(SPARES "mayfly warm -n 3 -l bash && spares > ready || exit\n"
+                  "ASAN_OPTIONS=detect_leaks=0 strace -o trace -e unlinkat "
+                  "-e inject=unlinkat:signal=INT:when=1 mayfly run -l bash -c 'echo ran'\n"
+                  "echo $? $(spares | grep -cFf ready)\n"
+                  "taken=$(grep -vFf <(spares) ready)\n"
+                  "removed() { ! docker inspect $taken &> /dev/null; }; eventually removed");
     cr_assert_str_eq(run.out, "130 2\n", "%s%s", run.out, run.err);
     assert_exit(run, 0);
 }
