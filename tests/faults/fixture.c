@@ -33,9 +33,9 @@ void await(const char *script)
 
 void begin(const char *command)
 {
-    /* Job control keeps bash from making it ignore SIGINT. */
-    shf("rm -f out err pid code; (set -m; %s >out 2>err & echo $! >pid; set +m; wait -f $!; "
-        "echo $? >code) &",
+    /* bash makes a background command ignore SIGINT. */
+    shf("rm -f out err pid code; (env --default-signal=INT %s >out 2>err & echo $! >pid; "
+        "wait $!; echo $? >code) &",
         command);
     await("test -s pid");
 }
