@@ -2,6 +2,7 @@
  * Runs the ```sh blocks of README.md and docs/. A page's blocks share one shell, which stops at
  * the first command that fails.
  */
+#include "base/io.h"
 #include "base/limits.h"
 #include "base/text.h"
 #include "support/shell.h"
@@ -71,15 +72,27 @@ Test(extraction, runs_only_sh_blocks_and_names_the_failing_line)
 {
     char markdown[] = "# Title\n```text\nexit 9\n```\n```sh\nx=1\n```\n1. Then\n"
                       "   ```sh\n   cat <<E\n   $x\n   E\n   false | cat\n   echo late\n   ```\n";
+    mf_auto_buf mf_buf script = MF_BUF(MF_MIB);
+    cr_assert_eq(extract(&script, markdown, "sh"), 2);
     outcome result = run_blocks(markdown);
     assert_exit(result, 1);
     cr_assert_str_eq(result.out, "1\n");
-    assert_has(result.err, "line 13: ");
+    assert_has(result.err, "line 13: cat");
 }
 
 typedef struct {
     char path[128];
 } page;
+
+/* A page that cannot be read counts, so that its test fails. */
+static bool has_examples(const char *path)
+{
+    mf_auto_buf mf_buf markdown = MF_BUF(MF_MIB);
+    mf_auto_buf mf_buf blocks = MF_BUF(MF_MIB);
+    return mf_read_file(&markdown, path, NULL) < 0 ||
+           extract(&blocks, mf_buf_text(&markdown), "sh") ||
+           extract(&blocks, mf_buf_text(&markdown), "json");
+}
 
 /* MAYFLY_TEST_PAGE picks one, such as docs/eval.md. */
 ParameterizedTestParameters(pages, every_example_runs)
@@ -92,7 +105,7 @@ ParameterizedTestParameters(pages, every_example_runs)
     for (size_t i = 0; i < found.gl_pathc && count < MF_COUNT(pages); i++) {
         const char *path = found.gl_pathv[i] + sizeof SOURCE_DIR;
         snprintf(pages[count].path, sizeof pages->path, "%s", path);
-        count += !only || strcmp(only, path) == 0;
+        count += has_examples(found.gl_pathv[i]) && (!only || strcmp(only, path) == 0);
     }
     globfree(&found);
     return cr_make_param_array(page, pages, count);

@@ -1,6 +1,7 @@
 #include "base/limits.h"
 #include "fixture.h"
 #include "support/engine.h"
+#include "support/jobs.h"
 
 static mf_error err;
 static mf_engine *refused;
@@ -35,17 +36,17 @@ static void start(const char *arguments)
 /* The command, as a user of that engine runs it. */
 static void assert_jobs_run(void)
 {
-    outcome run =
-        sh("set -eo pipefail; head -c 3M /dev/urandom >data\n"
-           "mayfly exec -f data --out out -- cp data copy; cmp data out/copy\n"
-           "jq -nc 'range(3) | {code: \"print(\\(.))\"}' | mayfly batch - | jq -j .stdout\n"
-           "id=$(mayfly session start); mayfly run --session $id -c 'x = 3'\n"
-           "mayfly run --session $id -c x; mayfly session stop $id >&2\n"
-           /* A process that outlives the run replaces its spare. */
-           "mayfly warm -n 1; for n in 4 5 6; do mayfly run -c \"print($n)\"\n"
-           "timeout 60 bash -c 'until ls .state/mayfly/*/spares | grep -qF .; do sleep .1; done'\n"
-           "done; mayfly warm --stop >&2\n"
-           "timeout 60 bash -c 'while docker ps -aq | grep -q .; do sleep .1; done'");
+    outcome run = sh(
+        EVENTUALLY "set -eo pipefail; head -c 3M /dev/urandom >data\n"
+                   "mayfly exec -f data --out out -- cp data copy; cmp data out/copy\n"
+                   "jq -nc 'range(3) | {code: \"print(\\(.))\"}' | mayfly batch - | jq -j .stdout\n"
+                   "id=$(mayfly session start); mayfly run --session $id -c 'x = 3'\n"
+                   "mayfly run --session $id -c x; mayfly session stop $id >&2\n"
+                   /* A process that outlives the run replaces its spare. */
+                   "mayfly warm -n 1; for n in 4 5 6; do mayfly run -c \"print($n)\"\n"
+                   "eventually eval 'ls .state/mayfly/*/spares | grep -F . >&2'\n"
+                   "done; mayfly warm --stop >&2\n"
+                   "eventually eval '! docker ps -aq | grep . >&2'");
     assert_exit(run, 0);
     cr_assert_str_eq(run.out, "0\n1\n2\n3\n4\n5\n6\n");
 }
