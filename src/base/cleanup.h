@@ -5,8 +5,17 @@
 #include <unistd.h>
 
 #define MF_COUNT(array) (sizeof(array) / sizeof((array)[0]))
-#define MF_MIN(a, b) ((a) < (b) ? (a) : (b))
-#define MF_MAX(a, b) ((a) > (b) ? (a) : (b))
+
+/* Each argument is evaluated once, since it may read a clock. The number lets these nest. */
+#define MF_MIN(a, b) MF_PICK(a, <, b, __COUNTER__)
+#define MF_MAX(a, b) MF_PICK(a, >, b, __COUNTER__)
+#define MF_PICK(a, test, b, n) MF_PICK_AS(a, test, b, n)
+#define MF_PICK_AS(a, test, b, n)                       \
+    __extension__({                                     \
+        __typeof__(1 ? (a) : (b)) left##n = (a);        \
+        __typeof__(left##n) right##n = (b);             \
+        left##n test right##n ? left##n : right##n;     \
+    })
 
 #define MF_CLEANUP(function) __attribute__((cleanup(function)))
 #define mf_auto_free MF_CLEANUP(mf_free_pointer)

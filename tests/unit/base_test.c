@@ -187,3 +187,12 @@ Test(terminal, colours_and_text_pass)
         cli_terminal_filter(&out, &terminal, at, 1);
     cr_assert_str_eq(out.data, text);
 }
+
+/* With a second look at the clock, a wait that was nearly over became one without end. */
+Test(macros, min_and_max_evaluate_each_argument_once)
+{
+    int64_t left = 1;
+    cr_assert_eq(MF_MAX(left--, 0), 1);
+    cr_assert_eq(MF_MIN(5, MF_MIN(left--, 7)), 0);
+    cr_assert_eq(left, -1);
+}
