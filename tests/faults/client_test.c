@@ -10,11 +10,10 @@
  */
 static void signal_at_each_stage(const char *signal, const char *command)
 {
-    shf("set -m; export ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0; for n in {1..9}; do\n"
-        "(echo in | strace -f -s 200 -o $n.trace -e trace=sendto -e "
-        "inject=sendto:signal=%s:when=$n "
-        "%s "
-        ">$n.out 2>$n.err; echo $? >$n.code) & done",
+    /* No job control: Linux would hang up on a group that is stopped when this shell ends. */
+    shf("export ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0; for n in {1..9}; do\n"
+        "(echo in | env --default-signal=INT strace -f -s 200 -o $n.trace -e trace=sendto \\\n"
+        "-e inject=sendto:signal=%s:when=$n %s >$n.out 2>$n.err; echo $? >$n.code) & done",
         signal, command);
 }
 
@@ -37,6 +36,12 @@ static void suspend_at_each_stage(const char *command)
           "done\n" ALL_ENDED);
 }
 
+static void assert_interrupted_or_done(void)
+{
+    must("for n in {1..9}; do grep -q 130 $n.code || grep -qx in $n.out ||\n"
+         "{ tail $n.code $n.out $n.err $n.trace; false; }; done");
+}
+
 Test(client, killed_at_each_stage)
 {
     signal_at_each_stage("KILL", ECHO);
@@ -52,7 +57,8 @@ Test(client, interrupted_at_each_stage)
 {
     signal_at_each_stage("INT", ECHO);
     await(ALL_ENDED);
-    must("grep -q 130 6.code; for n in {1..9}; do grep -q 130 $n.code || grep -qx in $n.out; done");
+    must("grep -q 130 6.code");
+    assert_interrupted_or_done();
     assert_nothing_left();
 }
 
@@ -77,7 +83,8 @@ Test(client, interrupted_at_each_stage_of_a_session_call)
     begin_session();
     signal_at_each_stage("INT", CALL);
     await(ALL_ENDED);
-    must("grep -q 130 3.code; for n in {1..9}; do grep -q 130 $n.code || grep -qx in $n.out; done");
+    must("grep -q 130 3.code");
+    assert_interrupted_or_done();
     assert_session_lives();
 }
 
