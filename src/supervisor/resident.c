@@ -5,6 +5,9 @@
  * A request is one byte with descriptors: a file of NUL-ended strings (the arguments' count, the
  * arguments, then variables), and the job's 0, 1, 2 and perhaps 3. A fork server only passes them
  * to its child, so it never holds a job's data.
+ *
+ * A kernel is interrupted with SIGINT, which it ignores until the job's code starts. So the byte "s"
+ * goes first, for it to find if it has missed the signal.
  */
 #include "supervisor/supervisor.h"
 
@@ -54,6 +57,12 @@ int kernel_start(supervisor *self, mf_error *err)
     if (!resident_await(self))
         return mf_fail(err, MAYFLY_EENGINE, "the session's interpreter did not start");
     return 0;
+}
+
+bool kernel_interrupt(const resident *kernel)
+{
+    send(kernel->control, "s", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+    return kill(kernel->pid, SIGINT) == 0;
 }
 
 /* Its next number, or -1 after killing it. */

@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <signal.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -98,7 +97,7 @@ static void stop(job *it, mf_stop reason)
     if (reason == MF_STOP_NONE || it->report.stop != MF_STOP_NONE)
         return;
     it->report.stop = reason;
-    if (it->kernel && it->self->all.main && kill(it->kernel, SIGINT) == 0)
+    if (it->kernel && it->self->all.main && kernel_interrupt(&it->self->all.resident))
         it->give_up_ms = mf_now_ms() + INTERRUPT_GRACE_MS;
     else
         it->give_up_ms = 0;

@@ -149,6 +149,8 @@ typedef struct {
 /* Each does nothing if it runs already. */
 void server_start(supervisor *self);
 int kernel_start(supervisor *self, mf_error *err);
+/* Asks it to give up the job that it has been handed. */
+bool kernel_interrupt(const resident *kernel);
 /* Waits until the resident has loaded. False if it never will. */
 bool resident_await(supervisor *self);
 /* Hands it a job, and returns the pid that runs it, or -1. */

@@ -98,6 +98,18 @@ Test(session, a_limit_ends_the_call_and_says_whether_variables_were_lost)
     }
 }
 
+Test(session, a_limit_that_comes_before_the_code_starts_keeps_the_variables)
+{
+    start("");
+    /* The interpreter does this on its way to each call's code. */
+    call("", "import importlib, time; x = 1\n"
+             "importlib.invalidate_caches = lambda: time.sleep(0.3)");
+    outcome run = call("-t 10ms", "while True: pass");
+    assert_exit(run, 124);
+    run = call("", "x");
+    cr_assert_str_eq(run.out, "1\n", "%s", run.err);
+}
+
 Test(session, nothing_runs_between_calls)
 {
     start("");

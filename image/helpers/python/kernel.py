@@ -20,6 +20,7 @@ import types
 from collections.abc import Iterator
 
 WORK = "/work"
+STOP = b"s"
 
 
 def is_silenced(statement: ast.stmt, source: str) -> bool:
@@ -55,7 +56,7 @@ def report(error: BaseException) -> int:
     return 1
 
 
-def run(path: str, number: int, namespace: dict[str, object]) -> int:
+def run(path: str, number: int, namespace: dict[str, object], control: socket.socket) -> int:
     name = os.path.join(WORK, path)
     try:
         try:
@@ -69,6 +70,9 @@ def run(path: str, number: int, namespace: dict[str, object]) -> int:
             importlib.invalidate_caches()
             # The supervisor interrupts at a limit, so that the variables outlive the call.
             signal.signal(signal.SIGINT, signal.default_int_handler)
+            with contextlib.suppress(BlockingIOError):
+                control.recv(1, socket.MSG_DONTWAIT)
+                raise KeyboardInterrupt
             execute(source, name, namespace)
         finally:
             signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -123,12 +127,15 @@ def main() -> None:
     control.send(bytes(4))
 
     for number in range(1, sys.maxsize):
-        _, (request, *streams), _, _ = socket.recv_fds(control, 1, 5)
+        kind = STOP
+        while kind == STOP:
+            kind, descriptors, _, _ = socket.recv_fds(control, 1, 5)
+        request, *streams = descriptors
         count, *words, _ = os.fsdecode(os.pread(request, os.lseek(request, 0, 1), 0)).split("\0")
         os.close(request)
         sys.argv = words[1 : int(count)]
         with surroundings(streams, words[int(count) :]):
-            code = run(sys.argv[0], number, vars(module))
+            code = run(sys.argv[0], number, vars(module), control)
         if os.getpid() != kernel:
             os._exit(code & 0xFF)
         control.send((code & 0xFF).to_bytes(4, sys.byteorder))
