@@ -10,14 +10,21 @@
 #include <stdio.h>
 #include <string.h>
 
+/* A later signal ends the command at once. One sooner is an echo: timeout(1) sends two. */
+#define ECHO_MS 500
+
 /* A signal handler can reach nothing else. */
 static mf_cancel interrupted = {-1};
 static volatile sig_atomic_t caught;
+static _Atomic int64_t caught_ms;
 
 static void on_signal(int number)
 {
-    if (caught)
+    if (caught && mf_now_ms() - caught_ms > ECHO_MS)
         _exit(128 + number);
+    if (caught)
+        return;
+    caught_ms = mf_now_ms();
     caught = number;
     mf_cancel_raise(&interrupted);
 }

@@ -157,6 +157,16 @@ Test(endings, ctrl_c_stops_the_script_around_a_batch)
     cr_assert_str_eq(run.out, "");
 }
 
+Test(endings, two_signals_at_once_count_as_one)
+{
+    outcome run = sh(EVENTUALLY "mayfly run -t 0 --stats -c 'print(\"up\", flush=True)\n"
+                                "import time; time.sleep(1000)' >out &\n"
+                                "eventually grep -q up out; kill -STOP $!\n"
+                                "eventually grep -q '^State:.T' /proc/$!/status\n"
+                                "kill -HUP $!; kill -TERM $!; kill -CONT $!; wait");
+    assert_has(run.err, "cancelled; wall");
+}
+
 Test(endings, no_container_outlives_a_killed_client)
 {
     assert_exit(signal_running_job("TERM", ""), 143);
