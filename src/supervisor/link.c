@@ -46,6 +46,10 @@ void link_poll(host_link *link, struct pollfd *fds, size_t count, int64_t deadli
     char *inbox = mf_wire_inbox(&link->wire, &room);
     fds[0] = (struct pollfd){.fd = STDIN_FILENO, .events = room ? POLLIN : 0};
     fds[1] = (struct pollfd){.fd = STDOUT_FILENO, .events = backlog ? POLLOUT : 0};
+    /* Only a poll that began late enough shows that nothing has come. */
+    int64_t asked_ms = mf_now_ms();
+    if (!room)
+        link->heard_ms = asked_ms;
     if (mf_poll(fds, count, deadline_ms) < 0 || (fds[1].revents & POLLERR))
         _exit(0);
 
@@ -55,7 +59,7 @@ void link_poll(host_link *link, struct pollfd *fds, size_t count, int64_t deadli
             _exit(0);
         mf_wire_received(&link->wire, (size_t)MF_MAX(got, 0));
         link->heard_ms = mf_now_ms();
-    } else if (listening && mf_now_ms() >= link->heard_ms + MF_HEARTBEAT_LOST_MS) {
+    } else if (listening && asked_ms >= link->heard_ms + MF_HEARTBEAT_LOST_MS) {
         link->lost = true;
     }
 }

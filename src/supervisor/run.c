@@ -152,6 +152,15 @@ static void hear_kernel(job *it)
     }
 }
 
+/* The job may have ended while the supervisor waited for a CPU, after its last poll. */
+static bool has_just_ended(job *it)
+{
+    if (it->kernel)
+        hear_kernel(it);
+    family_reap(&it->self->all);
+    return !it->self->all.main;
+}
+
 static void serve_once(job *it)
 {
     supervisor *self = it->self;
@@ -187,7 +196,9 @@ static void serve_once(job *it)
     }
     if (self->all.main) {
         take_frames(it);
-        stop(it, meter_check(&it->gauge));
+        mf_stop reason = meter_check(&it->gauge);
+        if (reason != MF_STOP_TIMEOUT || !has_just_ended(it))
+            stop(it, reason);
     }
 }
 
@@ -197,7 +208,8 @@ static void finish(job *it)
     family *all = &self->all;
     it->report.wall_us = mf_now_us() - it->gauge.start_us;
     /* A kernel that still runs the job, or has closed its socket, can take no other. */
-    if (all->resident.is_kernel && (all->main == all->resident.pid || all->resident.control < 0))
+    bool busy = it->kernel && all->main && !has_just_ended(it);
+    if (all->resident.is_kernel && (busy || all->resident.control < 0))
         family_kill_resident(all);
     family_sweep(all);
     resolver_serve(self->resolver, it->report.wanted_host);

@@ -77,6 +77,7 @@ def run(path: str, number: int, namespace: dict[str, object], control: socket.so
         finally:
             signal.signal(signal.SIGINT, signal.SIG_IGN)
     except BaseException as error:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # again, if the interrupt came in `finally`
         with contextlib.suppress(Exception):
             return report(error)
         return 1
