@@ -24,20 +24,28 @@ security=$(mirror Debian-Security)
 
 # mmdebstrap's apt reads none of the host's settings.
 eval "$(apt-config shell http_proxy Acquire::http::Proxy https_proxy Acquire::https::Proxy)"
-export http_proxy https_proxy MAYFLY_PRESENT="${2:-}"
+export http_proxy https_proxy MAYFLY_PRESENT="${2:-}" TMPDIR="${TMPDIR:-/var/tmp}"
 
-# shellcheck disable=SC2016 # the hook's own shell expands it
-{
+sources() {
     echo "deb [signed-by=$keyring] $main $release main"
     [ -z "$security" ] || echo "deb [signed-by=$keyring] $security $release-security main"
-} | mmdebstrap --variant=essential --format=tar --include="${1:-base-files}" \
-    --dpkgopt=force-unsafe-io \
-    --dpkgopt='path-exclude=/usr/share/man/*' \
-    --dpkgopt='path-include=/usr/share/man/man[0-9]' \
-    --dpkgopt='path-exclude=/usr/share/info/*' \
-    --dpkgopt='path-exclude=/usr/share/locale/*' \
-    --dpkgopt='path-exclude=/usr/share/doc/*' \
-    --dpkgopt='path-include=/usr/share/doc/*/copyright' \
-    --essential-hook='printf %s "$MAYFLY_PRESENT" >>"$1/var/lib/dpkg/status"' \
-    --customize-hook='cd "$1" && rm -f etc/apt/sources.list etc/hostname etc/resolv.conf' \
-    "$release" - -
+}
+
+# sh has no pipefail, so a failure ends the process group, which mayfly made for this script.
+assemble() {
+    # shellcheck disable=SC2016 # the hook's own shell expands it
+    mmdebstrap --variant=essential --format=tar --include="$1" \
+        --dpkgopt=force-unsafe-io \
+        --dpkgopt='path-exclude=/usr/share/man/*' \
+        --dpkgopt='path-include=/usr/share/man/man[0-9]' \
+        --dpkgopt='path-exclude=/usr/share/info/*' \
+        --dpkgopt='path-exclude=/usr/share/locale/*' \
+        --dpkgopt='path-exclude=/usr/share/doc/*' \
+        --dpkgopt='path-include=/usr/share/doc/*/copyright' \
+        --essential-hook='printf %s "$MAYFLY_PRESENT" >>"$1/var/lib/dpkg/status"' \
+        --customize-hook='cd "$1" && rm -f etc/apt/sources.list etc/hostname etc/resolv.conf' \
+        "$release" - - || kill 0
+}
+
+# A rootless engine cannot add device files to an image.
+sources | assemble "${1:-base-files}" | mmtarfilter --path-exclude='/dev/*'
