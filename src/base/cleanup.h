@@ -10,11 +10,11 @@
 #define MF_MIN(a, b) MF_PICK(a, <, b, __COUNTER__)
 #define MF_MAX(a, b) MF_PICK(a, >, b, __COUNTER__)
 #define MF_PICK(a, test, b, n) MF_PICK_AS(a, test, b, n)
-#define MF_PICK_AS(a, test, b, n)                       \
-    __extension__({                                     \
-        __typeof__(1 ? (a) : (b)) left##n = (a);        \
-        __typeof__(left##n) right##n = (b);             \
-        left##n test right##n ? left##n : right##n;     \
+#define MF_PICK_AS(a, test, b, n)                   \
+    __extension__({                                 \
+        __typeof__(1 ? (a) : (b)) left##n = (a);    \
+        __typeof__(left##n) right##n = (b);         \
+        left##n test right##n ? left##n : right##n; \
     })
 
 #define MF_CLEANUP(function) __attribute__((cleanup(function)))

@@ -6,8 +6,8 @@
  * arguments, then variables), and the job's 0, 1, 2 and perhaps 3. A fork server only passes them
  * to its child, so it never holds a job's data.
  *
- * A kernel is interrupted with SIGINT, which it ignores until the job's code starts. So the byte "s"
- * goes first, for it to find if it has missed the signal.
+ * A kernel is interrupted with SIGINT, which it ignores until the job's code starts. So the byte
+ * "s" goes first, for it to find if it has missed the signal.
  */
 #include "supervisor/supervisor.h"
 
