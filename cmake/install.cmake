@@ -63,9 +63,10 @@ endif()
 
 configure_file(${packaging}/mayfly.service.in ${generated}/mayfly.service @ONLY)
 install(FILES ${generated}/mayfly.service DESTINATION lib/systemd/system)
-install(FILES README.md CHANGELOG.md TYPE DOC OPTIONAL)
+install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
 install(FILES LICENSE TYPE DOC RENAME copyright)
-install(DIRECTORY docs examples TYPE DOC PATTERN __pycache__ EXCLUDE)
+# With the sources that the pages link to.
+install(DIRECTORY docs examples image include seccomp TYPE DOC PATTERN __pycache__ EXCLUDE)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The mayfly project")
