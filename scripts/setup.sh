@@ -23,6 +23,11 @@ have() { command -v "$1" >/dev/null || [ -x "/usr/sbin/$1" ]; }
 # Prints a script's opening comment.
 usage() { sed -n '2,/^[^#]/s/^# \?//p' "scripts/${0##*/}"; }
 
+# Prints the block of the docs that has this name after its language.
+example() {
+    sed -n "/^\`\`\`[a-z]* $1\$/,/^\`\`\`/{/^\`\`\`/!p}" docs/*.md | grep . || die "no example $1"
+}
+
 as_root() {
     if [ "$EUID" = 0 ]; then
         "$@"

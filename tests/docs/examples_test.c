@@ -80,6 +80,18 @@ Test(extraction, runs_only_sh_blocks_and_names_the_failing_line)
     assert_has(result.err, "line 13: cat");
 }
 
+/* These need root or change the machine, so scripts that have a machine to spare run them. */
+Test(named_blocks, each_is_used_by_a_script)
+{
+    outcome result = sh("set -eo pipefail; cd '" SOURCE_DIR "'\n"
+                        "names=$(grep -hoP '```(?!text)\\w+ \\K.+' README.md docs/*.md)\n"
+                        "for name in $names; do\n"
+                        "    grep -rqw \"example $name\" scripts tests/packaging || echo $name\n"
+                        "done");
+    assert_exit(result, 0);
+    cr_assert_str_empty(result.out);
+}
+
 typedef struct {
     char path[128];
 } page;

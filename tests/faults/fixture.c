@@ -104,5 +104,5 @@ void assert_nothing_left(void)
 {
     /* After a crash, Docker 20.10 may go on listing a container that it has removed. */
     await("left=$(docker ps -aq) && [ -z \"$(docker inspect -f '{{.Id}}' $left | xargs)\" ]");
-    engine_sh("await eval '! pgrep -U 10001 --runstates R,S,D,T'");
+    engine_sh("await no_job_runs");
 }

@@ -64,7 +64,7 @@ Test(outside, pruning_spares_the_image_of_a_running_job)
 Test(outside, a_session_outlives_its_images_name)
 {
     begin_session();
-    must("docker system prune -af; mayfly image prune --all\n"
+    must("docker system prune -af; XDG_CACHE_HOME=$PWD/cache mayfly image prune --all\n"
          "docker images --format '{{.Repository}}:{{.Tag}}' 'mayfly-*' | xargs -r docker rmi -f");
     assert_session_lives();
     cr_assert_str_empty(must("docker images -q 'mayfly-*'"), "a call built the image again");

@@ -8,17 +8,32 @@
 #define OPEN_ROUTE IN_CONFIG "unset MAYFLY_IMAGE_SOURCE; export MAYFLY_REGISTRY=" REGISTRY "; "
 #define ZEROS "sha256:0000000000000000000000000000000000000000000000000000000000000000"
 
-/* The cached root of a built-in runtime, as the image `root`. */
-static void import_root(const char *language)
+static int open_root(const char *language)
 {
     mf_runtimes runtimes;
     const mf_runtime *runtime = NULL;
     mf_error err = {0};
     cr_assert(mf_runtimes_load(&runtimes, &err) == 0 &&
               mf_runtime_find(&runtime, &runtimes, language, &err) == 0);
-    mf_auto_close int fd = mf_root_open(&runtime->recipe, &(mf_builder){0}, &err);
+    int fd = mf_root_open(&runtime->recipe, &(mf_builder){0}, &err);
     mf_runtimes_free(&runtimes);
     cr_assert_geq(fd, 0, "%s", err.message);
+    return fd;
+}
+
+/* Before any engine starts, since a test may then go on in a virtual machine with no network. */
+static void cache_roots(void)
+{
+    close(open_root("python"));
+    close(open_root("bash"));
+}
+
+TestSuite(build, .init = cache_roots);
+
+/* The cached root of a built-in runtime, as the image `root`. */
+static void import_root(const char *language)
+{
+    mf_auto_close int fd = open_root(language);
     outcome run = shf("docker import - root </proc/%d/fd/%d", getpid(), fd);
     assert_exit(run, 0);
 }
@@ -42,6 +57,14 @@ static void override(const char *language, const char *members)
     char path[64];
     snprintf(path, sizeof path, "mayfly/runtimes/%s.json", language);
     put(path, mf_json_text(manifest, NULL));
+}
+
+/* A rootless engine fails on them. */
+Test(build, a_root_has_no_device_files)
+{
+    mf_auto_close int fd = open_root("bash");
+    outcome kinds = shf("tar -tv </proc/%d/fd/%d | cut -c1 | sort -u | xargs", getpid(), fd);
+    cr_assert_str_eq(kinds.out, "- d h l\n");
 }
 
 Test(build, python_from_a_registry)

@@ -64,6 +64,25 @@ Test(manual, is_clean_roff_and_has_every_command_and_option)
     }
 }
 
+Test(manual, its_examples_run)
+{
+    outcome result = installed("groff -man -Tascii -P-cbou usr/share/man/man1/mayfly.1 |\n"
+                               "    sed -n '/^EXAMPLES/,/^SEE/s/^ *mayfly /mayfly /p' >page\n"
+                               "cd usr/share/doc/mayfly/examples; bash -e \"$OLDPWD/page\"\n"
+                               "test -d results");
+    assert_has(result.out, "pass@3");
+}
+
+Test(manual, its_links_lead_to_installed_files)
+{
+    outcome result =
+        installed("cd usr/share/doc/mayfly; for page in *.md docs/*.md; do\n"
+                  "    for link in $(grep -oP '\\]\\(\\K[\\w./-]+(?=[#)])' $page); do\n"
+                  "        ls -d $(dirname $page)/$link\n"
+                  "done; done");
+    assert_has(result.out, "docs/../seccomp/profile.json\n");
+}
+
 Test(completion, bash)
 {
     outcome result = installed(

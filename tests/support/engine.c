@@ -56,8 +56,20 @@ void engine_sh(const char *script)
         cr_assert_fail("%s failed: %.2000s", script, sh("cat engine.out").out);
 }
 
+/* scripts/vm-test runs the tests that are listed there inside its machine. */
+static void defer_if_asked(void)
+{
+    if (!getenv("MAYFLY_TEST_DEFERRED"))
+        return;
+    outcome listed = shf("echo %s/%s >>\"$MAYFLY_TEST_DEFERRED\"", criterion_current_suite->name,
+                         criterion_current_test->name);
+    assert_exit(listed, 0);
+    cr_skip_test("it runs in the virtual machine");
+}
+
 void engine_start(const char *arguments)
 {
+    defer_if_asked();
     const char *shared =
         sh("docker context inspect -f '{{.Endpoints.docker.Host}}' | tr -d '\\n'").out;
     setenv("SHARED_DOCKER_HOST", getenv("DOCKER_HOST") ? getenv("DOCKER_HOST") : shared, 1);
@@ -111,7 +123,7 @@ void engine_thaw(void)
 
 void engine_join_network(void)
 {
-    /* The keeper's one child is unshare, which has entered the namespace. */
+    /* The keeper's one child has entered the namespace. */
     outcome found = shf("printf /proc/%%d/ns/net $(pgrep -P %d)", keeper_pid);
     mf_auto_close int fd = open(found.out, O_RDONLY | O_CLOEXEC);
     cr_assert(fd >= 0 && setns(fd, CLONE_NEWNET) == 0, "cannot enter %s", found.out);

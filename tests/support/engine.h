@@ -1,6 +1,6 @@
 /*
- * A dockerd of the test's own, to configure, stop or break. It has its own network, process and
- * mount namespaces and keeps its data in memory, so it disturbs no other engine, and it ends with
+ * A dockerd of the test's own, to configure, stop or break. It has its own cgroup and
+ * namespaces and keeps its data in memory, so it disturbs no other engine, and it ends with
  * the test, even one that crashes. One for each test; starting it takes root.
  */
 #pragma once

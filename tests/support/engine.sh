@@ -1,15 +1,25 @@
 #!/bin/bash
 # Keeps the private engine of engine.c: engine.sh SCRATCH. Runs each NUL-terminated script from
 # standard input and prints its exit code. At end of file all that was started ends.
+#
+# With MAYFLY_TEST_SYSTEMD=--system or --user, that systemd makes the engine's cgroups.
 set -uo pipefail
 export PATH=$PATH:/usr/sbin:/sbin
 SCRATCH=$1
-CGROUP=${SCRATCH##*/}
+SYSTEMD=${MAYFLY_TEST_SYSTEMD:-}
+# To systemd, a dash means nesting.
+CGROUP=mayflytest${SCRATCH##*-}${SYSTEMD:+.slice}
 DATA=/run/docker
 export DOCKER_HOST=unix://$SCRATCH/docker.sock
 
-if [ $$ != 1 ]; then
-    unshare --pid --fork --kill-child --mount-proc --net bash "$0" "$@"
+if [ $# = 1 ] && [ -n "$SYSTEMD" ]; then
+    # systemd is given process ids, so a slice takes the place of their namespace.
+    systemd-run "$SYSTEMD" --quiet --scope --slice "$CGROUP" unshare --mount --net bash "$0" "$1" in
+    systemctl "$SYSTEMD" kill --signal KILL "$CGROUP" 2>/dev/null
+    systemctl "$SYSTEMD" stop "$CGROUP"
+    exit
+elif [ $# = 1 ]; then
+    unshare --pid --fork --kill-child --mount-proc --net bash "$0" "$1" in
     shopt -s nullglob
     for group in /sys/fs/cgroup/{,*/}"$CGROUP"; do
         [ ! -d "$group" ] || find "$group" -depth -type d -delete
@@ -26,11 +36,13 @@ await() {
 }
 
 start() {
+    local driver=cgroupfs parent=/$CGROUP
+    [ -z "$SYSTEMD" ] || driver=systemd parent=$CGROUP
     rm -f $DATA/pid
     # With no bridge, dockerd deletes docker0, but in this namespace there is none.
     dockerd --config-file $DATA/daemon.json --data-root $DATA/data --exec-root $DATA/exec \
         --pidfile $DATA/pid -H "$DOCKER_HOST" --bridge=none --iptables=false --ip-masq=false \
-        --exec-opt native.cgroupdriver=cgroupfs --cgroup-parent "/$CGROUP" \
+        --exec-opt native.cgroupdriver=$driver --cgroup-parent "$parent" \
         "${ARGUMENTS[@]}" >>engine.log 2>&1 &
     DOCKERD=$!
     await curl -sf --unix-socket "$SCRATCH/docker.sock" http://localhost/_ping ||
@@ -43,6 +55,13 @@ end() {
     kill -"$1" "$DOCKERD" && kill -CONT "$DOCKERD"
     wait "$DOCKERD"
     DOCKERD=
+}
+
+no_job_runs() {
+    local pid
+    for pid in $(pgrep -U 10001 --runstates R,S,D,T); do
+        ! grep -qF "/$CGROUP/" "/proc/$pid/cgroup" || return
+    done
 }
 
 load() {
