@@ -11,6 +11,8 @@ AS_USER=(runuser -u user -- env XDG_RUNTIME_DIR=/run/user/1000
 start_engine() {
     local socket=/run/docker.sock change='' driver=systemd
     systemctl --no-warn stop docker.service user@1000.service
+    # The checkout may be in there.
+    chmod o+x /root
     # Owners differ between engines.
     rm -rf build/tests/store*
     case $1 in
@@ -30,7 +32,10 @@ start_engine() {
             $ROOTLESS --exec-opt native.cgroupdriver=$driver
         socket=/run/user/1000/docker.sock
         ;;
-    podman) systemctl start podman.socket && socket=/run/podman/podman.sock ;;
+    podman)
+        systemctl start podman.socket
+        socket=/run/podman/podman.sock
+        ;;
     *) die "there is no engine $1" ;;
     esac
     echo $socket
@@ -48,7 +53,6 @@ run_tests() {
             DOCKERD_ROOTLESS_ROOTLESSKIT_STATE_DIR=/run/user/1000/tests DOCKERD=sh "$ROOTLESS"
             -c 'rm -f /run/sshd /etc/shadow; echo "root:*:::::::" >/etc/shadow; exec "$@"' sh)
     fi
-    chmod o+x /root
     mkdir -p cache
     chown $owner: build/tests
     chown -R $owner: cache

@@ -30,7 +30,7 @@ typedef struct {
     mf_strv server_names;
     bool no_auth;
 
-    /* Raised by SIGINT, SIGTERM or SIGHUP. A second such signal ends the process at once. */
+    /* Raised by SIGINT, SIGTERM or SIGHUP. Another, a moment later, ends the process at once. */
     const mf_cancel *cancel;
 } cli_args;
 

@@ -61,8 +61,9 @@ Test(doctor, reports_what_a_probe_got_away_with)
 {
     outcome run = on_careless_engine("{\"Tmpfs\": {\"/var/tmp\": \"mode=1777\"}}", "mayfly doctor");
     assert_exit(run, 1);
-    assert_has(run.out, "NOT HELD  a read-only root");
-    assert_has(run.out, "wrote in /var/tmp\n            fix: ");
+    outcome shown = sh(". '" SOURCE_DIR "/scripts/setup.sh'; example doctor");
+    assert_has(shown.out, "NOT HELD  a read-only root");
+    assert_has(run.out, shown.out);
     assert_has(run.out, "held      no ptrace");
 }
 

@@ -12,8 +12,8 @@
 #include <stdio.h>
 
 /*
- * The project's scripts build and run these tests, so here they only have to exist: .ci/run runs
- * them for real. The library is installed where pkg-config and the loader find it.
+ * The project's scripts build and run these tests, so here they only have to exist.
+ * The library is installed where pkg-config and the loader find it.
  */
 static const char prepare[] =
     "set -e; cp -r '" SOURCE_DIR "/examples' .; mkdir scripts build\n"
@@ -80,14 +80,15 @@ Test(extraction, runs_only_sh_blocks_and_names_the_failing_line)
     assert_has(result.err, "line 13: cat");
 }
 
-/* These need root or change the machine, so scripts that have a machine to spare run them. */
-Test(named_blocks, each_is_used_by_a_script)
+/* A named block needs root or a set-up of its own, so another test takes it by its name. */
+Test(blocks, each_is_of_a_kind_that_is_checked)
 {
-    outcome result = sh("set -eo pipefail; cd '" SOURCE_DIR "'\n"
-                        "names=$(grep -hoP '```(?!text)\\w+ \\K.+' README.md docs/*.md)\n"
-                        "for name in $names; do\n"
-                        "    grep -rqw \"example $name\" scripts tests/packaging || echo $name\n"
-                        "done");
+    outcome result =
+        sh("set -eo pipefail; cd '" SOURCE_DIR "'\n"
+           "sed -n 's/^ *```//p' README.md docs/*.md | sed -n '1~2p' |\n"
+           "grep -vxE 'sh|json|text|text output' | while read -r kind name; do\n"
+           "    grep -rqw \"example ${name:-none}\" scripts tests || echo $kind $name .\n"
+           "done");
     assert_exit(result, 0);
     cr_assert_str_empty(result.out);
 }
@@ -136,11 +137,16 @@ static void check_output(const char *markdown, const char *printed)
     }
 }
 
-static void check_json(const char *markdown)
+static void check_json(const char *markdown, const char *printed)
 {
     mf_auto_buf mf_buf values = MF_BUF(MF_MIB);
     extract(&values, markdown, "json");
     put(".values", values.data);
+    put(".printed", printed);
+    outcome unseen =
+        sh("jq -c --slurpfile real <(jq -R 'fromjson? | objects | keys' .printed) "
+           "'select(.mcpServers | not) | select(all(keys - $real[]; . != []))' .values");
+    cr_assert_str_empty(unseen.out, "no command of the page printed the fields of %s", unseen.out);
     outcome servers = sh("jq -r '.mcpServers[]? | [.command] + .args | @sh' .values");
     assert_exit(servers, 0);
     if (*servers.out)
@@ -159,5 +165,5 @@ ParameterizedTest(page *which, pages, every_example_runs)
     cr_assert_eq(result.code, 0, "%s: exit %d\n%s", which->path, result.code,
                  result.err + len - MF_MIN(len, 1500));
     check_output(markdown, result.out);
-    check_json(markdown);
+    check_json(markdown, result.out);
 }

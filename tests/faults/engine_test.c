@@ -83,6 +83,17 @@ Test(engine, an_interrupt_does_not_wait_for_a_frozen_one)
     assert_nothing_left();
 }
 
+Test(engine, a_second_interrupt_does_not_wait_for_the_result)
+{
+    begin_waiting("mayfly run " WAITING);
+    engine_freeze();
+    must("kill -INT $(<pid); sleep 1.5; kill -TERM $(<pid)");
+    outcome run = finish();
+    assert_exit(run, 143);
+    engine_thaw();
+    assert_nothing_left();
+}
+
 Test(engine, killed_during_a_batch)
 {
     begin_batch("");

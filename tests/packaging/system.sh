@@ -11,6 +11,7 @@ clean_up() {
     systemctl disable --now mayfly || true
     journalctl --boot --unit mayfly --no-pager
     dpkg --purge mayfly
+    echo '{}' >/etc/docker/daemon.json
     gpasswd --delete user docker
     rm -rf /etc/mayfly /var/{lib,log}/{,private/}mayfly
 }
