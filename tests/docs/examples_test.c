@@ -146,6 +146,7 @@ static void check_json(const char *markdown, const char *printed)
     outcome unseen =
         sh("jq -c --slurpfile real <(jq -R 'fromjson? | objects | keys' .printed) "
            "'select(.mcpServers | not) | select(all(keys - $real[]; . != []))' .values");
+    assert_exit(unseen, 0);
     cr_assert_str_empty(unseen.out, "no command of the page printed the fields of %s", unseen.out);
     outcome servers = sh("jq -r '.mcpServers[]? | [.command] + .args | @sh' .values");
     assert_exit(servers, 0);

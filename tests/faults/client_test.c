@@ -42,15 +42,20 @@ static void assert_interrupted_or_done(void)
          "{ tail $n.code $n.out $n.err $n.trace; false; }; done");
 }
 
+/* Only a container that never started cannot remove itself. */
+static void assert_gc_takes_the_rest(void)
+{
+    await("! docker ps -a --format '{{.State}}' | grep -v created");
+    await("mayfly gc && [ -z \"$(docker ps -aq)\" ]");
+    assert_nothing_left();
+}
+
 Test(client, killed_at_each_stage)
 {
     signal_at_each_stage("KILL", ECHO);
     await(ALL_ENDED);
     must("grep -q 137 7.code; grep -q /start 7.trace");
-    /* Only a container that never started cannot remove itself. */
-    await("! docker ps -a --format '{{.State}}' | grep -v created");
-    await("mayfly gc && [ -z \"$(docker ps -aq)\" ]");
-    assert_nothing_left();
+    assert_gc_takes_the_rest();
 }
 
 Test(client, interrupted_at_each_stage)
@@ -113,9 +118,7 @@ static void stop_batches_at_each_stage(const char *signal)
 Test(client, a_batch_is_killed_at_each_stage)
 {
     stop_batches_at_each_stage("KILL");
-    await("! docker ps -a --format '{{.State}}' | grep -v created");
-    await("mayfly gc && [ -z \"$(docker ps -aq)\" ]");
-    assert_nothing_left();
+    assert_gc_takes_the_rest();
 }
 
 Test(client, a_batch_is_terminated_at_each_stage)
@@ -139,9 +142,7 @@ Test(client, killed_at_each_stage_of_starting_a_session)
     await(ALL_ENDED);
     must("grep -q 137 7.code; grep -q /start 7.trace");
     /* One that started has no record, so only its idle time ends it. */
-    await("! docker ps -a --format '{{.State}}' | grep -v created");
-    await("mayfly gc && [ -z \"$(docker ps -aq)\" ]");
-    assert_nothing_left();
+    assert_gc_takes_the_rest();
 }
 
 Test(client, suspended_during_a_session_call_it_loses_the_call_alone)
